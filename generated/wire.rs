@@ -1,0 +1,42 @@
+// Generated from contract/ by build.rs. Do not edit.
+
+pub fn action(tool: &str) -> String {
+    format!("tools/call:{tool}")
+}
+pub const APPROVE_ACTION: &str = "macp.gate.approve";
+pub fn authority_scope(server: &str, tool: &str) -> String {
+    format!("tools/call:{server}/{tool}")
+}
+pub const COMMITMENT_META_KEY: &str = "io.multiagentcoordinationprotocol/commitment";
+pub const CONFIGURATION_VERSION: &str = "config.default";
+pub const DEFAULT_POLICY_VERSION: &str = "policy.default";
+pub const DEFAULT_TTL_MS: u64 = 300000;
+pub const DENY_ACTION: &str = "macp.gate.deny";
+pub const EXPIRY_GRACE_MS: u64 = 5000;
+pub fn intent(server: &str, tool: &str) -> String {
+    format!("Approve MCP tool call {server}/{tool}")
+}
+pub const MACP_VERSION: &str = "1.0";
+pub const MODE_VERSION: &str = "1.0.0";
+pub const PROPOSAL_ID: &str = "call";
+pub const SERVER_NAME: &str = "macp-mcp-gate";
+pub fn summary(server: &str, tool: &str) -> String {
+    format!("{server}/{tool}")
+}
+pub fn denied(tool: &str, session_id: &str) -> String {
+    format!("POLICY_DENIED: tool call {tool} denied by session {session_id}")
+}
+pub fn not_open(session_id: &str, state: &str) -> String {
+    format!("SESSION_NOT_OPEN: session {session_id} ended {state} without a commitment")
+}
+pub fn policy_denied(runtime_message: &str) -> String {
+    format!("POLICY_DENIED: {runtime_message}")
+}
+pub fn runtime(code: &str, message: &str) -> String {
+    format!("{code}: {message}")
+}
+pub fn unsafe_integer(tool: &str) -> String {
+    format!(
+        "INVALID_ARGUMENT: tool call {tool} arguments contain an integer outside ±(2^53−1), which has no canonical JSON form"
+    )
+}
