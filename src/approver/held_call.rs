@@ -1,0 +1,278 @@
+//! A gate's session, read as an approver must read it: the call comes from the hashed preimage alone.
+
+use prost::Message;
+use serde::Serialize;
+use serde_json::Value;
+
+use crate::call::Call;
+use crate::commitment::{Reason, commitment_hash};
+use crate::contract::wire;
+use crate::pb::{self, Envelope, SessionMetadata, SessionState};
+use crate::session::history::RecordedCommitment;
+use crate::tally::{self, Ballot, Mode, RuleNote, Vote};
+use crate::text;
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum State {
+    Waiting,
+    Suspended,
+    Approved,
+    Denied,
+    Expired,
+    Cancelled,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct HeldCall {
+    pub session_id: String,
+    #[serde(serialize_with = "mode_id")]
+    pub mode: Mode,
+    pub state: State,
+    pub asked_by: String,
+    pub context_id: String,
+    /// These three are set together, and only if they hash to `context_id`.
+    pub server: Option<String>,
+    pub tool: Option<String>,
+    pub arguments: Option<Value>,
+    /// Why they are not set.
+    pub flaw: Option<String>,
+    pub description: Option<String>,
+    pub approvers: Vec<String>,
+    /// A twin's Decision session does not say.
+    pub threshold: Option<usize>,
+    pub veto: bool,
+    pub approvals: usize,
+    pub ballots: Vec<Ballot>,
+    pub started_at_unix_ms: i64,
+    pub expires_at_unix_ms: i64,
+    pub commitment_hash: Option<String>,
+}
+
+fn mode_id<S: serde::Serializer>(mode: &Mode, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_str(mode.id())
+}
+
+pub fn is_gate_intent(intent: &str) -> bool {
+    intent.starts_with(wire::intent("", "").trim_end_matches('/'))
+}
+
+impl State {
+    /// A resolved session counts as denied until its Commitment has been read.
+    pub fn of(session: &SessionMetadata, now: i64) -> Self {
+        match session.state() {
+            // A listing shows an expiry only after the runtime's next sweep.
+            SessionState::Open if now < session.expires_at_unix_ms => Self::Waiting,
+            SessionState::Open | SessionState::Expired => Self::Expired,
+            SessionState::Suspended => Self::Suspended,
+            SessionState::Resolved => Self::Denied,
+            SessionState::Cancelled | SessionState::Unspecified => Self::Cancelled,
+        }
+    }
+
+    pub fn has_ended(self) -> bool {
+        !matches!(self, Self::Waiting | Self::Suspended)
+    }
+
+    pub fn name(self) -> String {
+        format!("{self:?}").to_lowercase()
+    }
+}
+
+impl HeldCall {
+    fn blank(session: SessionMetadata, now: i64) -> Option<Self> {
+        Some(Self {
+            mode: Mode::from_id(&session.mode)?,
+            state: State::of(&session, now),
+            approvers: session
+                .participants
+                .into_iter()
+                .filter(|name| *name != session.initiator)
+                .collect(),
+            session_id: session.session_id,
+            asked_by: session.initiator,
+            context_id: session.context_id,
+            server: None,
+            tool: None,
+            arguments: None,
+            flaw: None,
+            description: None,
+            threshold: None,
+            veto: false,
+            approvals: 0,
+            ballots: Vec::new(),
+            started_at_unix_ms: session.started_at_unix_ms,
+            expires_at_unix_ms: session.expires_at_unix_ms,
+            commitment_hash: None,
+        })
+    }
+
+    pub(super) fn from_history(
+        session: SessionMetadata,
+        history: &[Envelope],
+        now: i64,
+    ) -> Option<Self> {
+        let mut held = Self::blank(session, now)?;
+        let start = pb::SessionStartPayload::decode(history.first()?.payload.as_slice()).ok()?;
+        let request = history.iter().find_map(|envelope| Request::read(envelope, held.mode))?;
+        if !is_gate_intent(&start.intent) && !request.action.starts_with(&wire::action("")) {
+            return None;
+        }
+        let note = start
+            .extensions
+            .get(RuleNote::EXTENSION)
+            .and_then(|note| serde_json::from_slice(note).ok());
+        let note: RuleNote = note.unwrap_or_default();
+        (held.description, held.threshold, held.veto) =
+            (note.description, request.threshold.or(note.threshold), note.veto);
+
+        let subject = held.mode.subject(&held.context_id);
+        match Call::from_preimage(&request.preimage) {
+            Some(call) if call.context_id() == held.context_id && request.subject == subject => {
+                (held.server, held.tool) =
+                    (Some(call.server().to_owned()), Some(call.tool().to_owned()));
+                held.arguments = Some(call.arguments_value());
+            }
+            _ => held.flaw = Some(
+                "the request does not match the session's context_id, so what would run is unknown"
+                    .into(),
+            ),
+        }
+        let ballots =
+            history.iter().filter_map(|envelope| Ballot::read(envelope, held.mode, subject));
+        held.ballots = ballots.filter(|ballot| held.approvers.contains(&ballot.voter)).collect();
+        held.approvals = tally::approvals(&held.ballots);
+        if let Some(commitment) =
+            history.iter().find(|envelope| envelope.message_type == "Commitment")
+        {
+            held.conclude(&commitment.payload, commitment.sender == held.asked_by);
+        }
+        Some(held)
+    }
+
+    /// An ended session of which the runtime has kept only the outcome.
+    pub(super) fn compacted(
+        session: SessionMetadata,
+        recorded: Option<RecordedCommitment>,
+        now: i64,
+    ) -> Option<Self> {
+        let mut held = Self::blank(session, now)?;
+        held.flaw =
+            Some("the runtime has compacted this session's history, and the call with it".into());
+        let reason = recorded.and_then(|recorded| held.conclude(&recorded.wire, true));
+        if let Some(reason) = reason.as_deref().and_then(Reason::parse) {
+            held.approvals = tally::approvals(&reason.ballots);
+            (held.threshold, held.ballots) = (Some(reason.threshold), reason.ballots);
+        }
+        Some(held)
+    }
+
+    /// Returns the Commitment's reason.
+    fn conclude(&mut self, wire: &[u8], by_gate: bool) -> Option<String> {
+        let payload = pb::CommitmentPayload::decode(wire).ok()?;
+        self.state =
+            if payload.outcome_positive && by_gate { State::Approved } else { State::Denied };
+        self.commitment_hash = commitment_hash(wire);
+        Some(payload.reason)
+    }
+
+    pub(super) fn add_own_ballot(&mut self, voter: &str, vote: Vote, reason: &str) {
+        self.ballots.push(Ballot { voter: voter.to_owned(), vote, reason: reason.to_owned() });
+        self.approvals = tally::approvals(&self.ballots);
+    }
+
+    pub fn waits_for(&self, name: &str) -> bool {
+        self.check_vote(name, Vote::Reject).is_ok()
+    }
+
+    /// Why `name` cannot cast `vote` now.
+    pub fn check_vote(&self, name: &str, vote: Vote) -> Result<(), String> {
+        let call = format!("{} ({})", self.title(), self.short_id());
+        let earlier = self.ballots.iter().find(|ballot| ballot.voter == name);
+        Err(match (earlier, self.state, &self.flaw) {
+            _ if !self.approvers.iter().any(|approver| approver == name) => {
+                format!(
+                    "{name} is not an approver of {call}; its approvers are {}",
+                    self.approvers.join(", ")
+                )
+            }
+            (Some(earlier), _, _) => {
+                format!(
+                    "{name} has already voted on {call} ({}), and a vote cannot be changed",
+                    earlier.vote.past_tense()
+                )
+            }
+            (None, State::Suspended, _) => {
+                format!("{call} is suspended, and takes no votes until it is resumed")
+            }
+            (None, State::Expired, _) => format!("it is too late to vote: {call} has expired"),
+            (None, state, _) if state.has_ended() => {
+                format!("it is too late to vote: {call} was already {}", state.name())
+            }
+            (None, _, Some(flaw)) if vote == Vote::Approve => {
+                format!("{call} cannot be approved: {flaw}")
+            }
+            _ => return Ok(()),
+        })
+    }
+
+    /// Such as `files/write_file`.
+    pub fn title(&self) -> String {
+        match (&self.server, &self.tool) {
+            (Some(server), Some(tool)) => {
+                text::shorten(&format!("{server}/{tool}"), 120).into_owned()
+            }
+            _ => "an unverified call".to_owned(),
+        }
+    }
+
+    pub fn short_id(&self) -> &str {
+        self.session_id.get(..8).unwrap_or(&self.session_id)
+    }
+
+    /// Such as `1/2`: the approvals so far, and those needed.
+    pub fn tally(&self) -> String {
+        format!(
+            "{}/{}",
+            self.approvals,
+            self.threshold.map_or("?".to_owned(), |count| count.to_string())
+        )
+    }
+}
+
+/// The message that puts a call before its approvers, in either mode.
+struct Request {
+    subject: String,
+    action: String,
+    preimage: Vec<u8>,
+    threshold: Option<usize>,
+}
+
+impl Request {
+    fn read(envelope: &Envelope, mode: Mode) -> Option<Self> {
+        let payload = envelope.payload.as_slice();
+        match (mode, envelope.message_type.as_str()) {
+            (Mode::Quorum, "ApprovalRequest") => {
+                let request = pb::quorum::ApprovalRequestPayload::decode(payload).ok()?;
+                let threshold = Some(request.required_approvals as usize);
+                Some(Self {
+                    subject: request.request_id,
+                    action: request.action,
+                    preimage: request.details,
+                    threshold,
+                })
+            }
+            (Mode::Decision, "Proposal") => {
+                let proposal = pb::decision::ProposalPayload::decode(payload).ok()?;
+                let (subject, preimage) = (proposal.proposal_id, proposal.rationale.into_bytes());
+                (subject == wire::PROPOSAL_ID).then_some(Self {
+                    subject,
+                    action: proposal.option,
+                    preimage,
+                    threshold: None,
+                })
+            }
+            _ => None,
+        }
+    }
+}

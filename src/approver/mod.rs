@@ -1,0 +1,141 @@
+//! Seeing and deciding held calls. The terminal, the web inbox and the MCP tools all use this.
+
+mod feed;
+pub mod fields;
+mod held_call;
+mod tools;
+
+use futures_util::{StreamExt, TryStreamExt, stream};
+
+pub use self::feed::{Feed, Snapshot};
+pub use self::held_call::{HeldCall, State, is_gate_intent};
+use crate::clock;
+use crate::pb::SessionMetadata;
+use crate::runtime::{Client, RuntimeError};
+use crate::session::{Session, history};
+use crate::tally::{Mode, Vote};
+
+const READS_AT_ONCE: usize = 32;
+
+/// It displays as a plain sentence.
+#[derive(Debug, thiserror::Error)]
+pub enum ApproverError {
+    #[error("{0}")]
+    Refused(String),
+    #[error(transparent)]
+    Runtime(#[from] RuntimeError),
+}
+
+type Result<T> = std::result::Result<T, ApproverError>;
+
+#[derive(Clone)]
+pub struct Approver {
+    client: Client,
+}
+
+impl Approver {
+    pub fn new(client: Client) -> Self {
+        Self { client }
+    }
+
+    pub fn name(&self) -> &str {
+        self.client.identity()
+    }
+
+    /// The calls that wait for this approver, oldest first. With `all`, also those that do not.
+    pub async fn list(&self, all: bool) -> Result<Vec<HeldCall>> {
+        let now = clock::wall_ms();
+        let mut sessions = self.client.sessions().await?;
+        sessions.retain(|session| {
+            self.is_asked_in(session) && (all || State::of(session, now) == State::Waiting)
+        });
+        let reads = stream::iter(sessions)
+            .map(|session| self.fetch(session))
+            .buffer_unordered(READS_AT_ONCE);
+        let calls: Vec<_> = reads.try_collect().await?;
+        let mut calls: Vec<_> =
+            calls.into_iter().flatten().filter(|call| all || call.waits_for(self.name())).collect();
+        calls.sort_by(|a, b| {
+            (a.started_at_unix_ms, &a.session_id).cmp(&(b.started_at_unix_ms, &b.session_id))
+        });
+        Ok(calls)
+    }
+
+    /// `id` is a session id, or a prefix of one.
+    pub async fn read(&self, id: &str) -> Result<HeldCall> {
+        let id = self.resolve(id).await?;
+        let session = self.client.metadata(&id).await.map_err(|error| match error.code() {
+            "FORBIDDEN" => {
+                ApproverError::Refused(format!("{} is not an approver of {id}", self.name()))
+            }
+            "SESSION_NOT_FOUND" => ApproverError::Refused(format!("there is no call {id}")),
+            _ => error.into(),
+        })?;
+        self.fetch(session)
+            .await?
+            .ok_or(ApproverError::Refused(format!("session {id} holds no tool call")))
+    }
+
+    /// Casts this approver's vote, and returns the call as it then stands.
+    pub async fn decide(&self, id: &str, vote: Vote, reason: &str) -> Result<HeldCall> {
+        let mut call = self.read(id).await?;
+        call.check_vote(self.name(), vote).map_err(ApproverError::Refused)?;
+        let (kind, payload) = vote.message(call.mode, call.mode.subject(&call.context_id), reason);
+        if let Err(error) =
+            Session::presume(&self.client, &call.session_id, call.mode).send(kind, payload).await
+        {
+            // Most likely another vote has just ended it.
+            self.read(&call.session_id)
+                .await?
+                .check_vote(self.name(), vote)
+                .map_err(ApproverError::Refused)?;
+            return Err(error.into());
+        }
+        call.add_own_ballot(self.name(), vote, reason);
+        Ok(call)
+    }
+
+    /// The whole session id that `prefix` starts.
+    pub async fn resolve(&self, prefix: &str) -> Result<String> {
+        let prefix = prefix.trim().to_lowercase();
+        if prefix.len() == uuid::fmt::Hyphenated::LENGTH {
+            return Ok(prefix);
+        }
+        let mut sessions = self.client.sessions().await?;
+        sessions.retain(|session| !prefix.is_empty() && session.session_id.starts_with(&prefix));
+        // Someone else's session matches only so that reading it can say whose it is.
+        if sessions.iter().any(|session| self.is_asked_in(session)) {
+            sessions.retain(|session| self.is_asked_in(session));
+        }
+        match sessions.as_slice() {
+            [session] => Ok(session.session_id.clone()),
+            [] => Err(ApproverError::Refused(format!("no call's id starts with {prefix:?}"))),
+            several => Err(ApproverError::Refused(format!(
+                "{} ids start with {prefix:?}: give more of it",
+                several.len()
+            ))),
+        }
+    }
+
+    fn is_asked_in(&self, session: &SessionMetadata) -> bool {
+        let me = self.name();
+        Mode::from_id(&session.mode).is_some()
+            && session.initiator != me
+            && session.participants.iter().any(|name| name == me)
+    }
+
+    /// `None` if the session is not a gate's, or its request has not arrived yet.
+    async fn fetch(&self, session: SessionMetadata) -> Result<Option<HeldCall>> {
+        match self.client.replay(&session.session_id, 0).await {
+            Ok(messages) => Ok(HeldCall::from_history(session, &messages, clock::wall_ms())),
+            Err(error) if history::is_gone(&error) && session.context_id.starts_with("sha256:") => {
+                let recorded = history::commitment(&self.client, &session.session_id).await;
+                Ok(recorded
+                    .ok()
+                    .and_then(|recorded| HeldCall::compacted(session, recorded, clock::wall_ms())))
+            }
+            Err(error) if history::is_gone(&error) => Ok(None),
+            Err(error) => Err(error.into()),
+        }
+    }
+}

@@ -1,0 +1,192 @@
+//! Arguments, environment, exit codes and wiring. It is not part of the library's interface.
+
+mod approvals;
+#[cfg(feature = "embedded")]
+mod demo;
+mod gate;
+mod output;
+#[cfg(feature = "embedded")]
+mod runtime;
+mod watch;
+
+use std::io::IsTerminal;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser, Subcommand};
+use tokio::runtime::{Builder, Runtime};
+
+use crate::approver::Approver;
+use crate::config::{self, Settings};
+use crate::runtime::Client;
+use crate::server::DecisionTools;
+use crate::{log, platform, scripted, toolbox};
+
+/// Room for JSON at the nesting limit, also in a debug build.
+const STACK_BYTES: usize = 32 << 20;
+
+const ENVIRONMENT: &str = "\
+Environment:
+  MACP_AGENT_ID        Who this process is [default: mcp-agent]
+  MACP_RUNTIME_TARGET  A runtime's HOST:PORT, reached over TLS
+  MACP_AUTH_TOKEN      The bearer token for that runtime
+  MACP_TLS_CA_FILE     A PEM bundle to trust in place of the system's roots
+  MACP_ALLOW_INSECURE  1 reaches the runtime without TLS
+  MACP_DEFAULT_TTL_MS  The TTL of start_session [default: 300000]
+  MACP_MCP_HOME        The state folder
+
+With none of the target, the token, the CA file and MACP_ALLOW_INSECURE set, an embedded runtime is started when it is needed.";
+
+/// Makes dangerous MCP tool calls wait for named approvers, and leaves proof of who approved what.
+///
+/// With no command, it is a stdio MCP server with eight tools for MACP Decision sessions.
+#[derive(Parser)]
+#[command(name = "macp-mcp", version, propagate_version = true, after_help = ENVIRONMENT, max_term_width = 100)]
+struct Cli {
+    #[command(subcommand)]
+    command: Option<Command>,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// See a gate approve, reject and expire calls, with nothing to set up
+    #[cfg(feature = "embedded")]
+    Demo(demo::Args),
+    /// Stand between an MCP host and its servers, holding calls as a policy says
+    Gate(gate::Args),
+    /// See and decide held calls in this terminal
+    Approvals(approvals::Args),
+    /// Be a stdio MCP server through which an agent decides held calls
+    Approver(Identity),
+    /// Look after the embedded runtime, or host one for a team
+    #[cfg(feature = "embedded")]
+    #[command(subcommand)]
+    Runtime(runtime::Command),
+    /// Print a completion script for a shell
+    Completions { shell: clap_complete::Shell },
+    /// Write the man pages into a folder
+    #[command(hide = true)]
+    Man { folder: PathBuf },
+    /// Be the small MCP server that the demo and the conformance suite put behind a gate
+    #[command(hide = true)]
+    Upstream(scripted::Upstream),
+}
+
+/// Who is approving.
+#[derive(clap::Args)]
+struct Identity {
+    /// Act as this approver [default: MACP_AGENT_ID, or else your login name]
+    #[arg(long = "as", value_name = "NAME", global = true, value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    name: Option<String>,
+}
+
+impl Identity {
+    fn approver(self) -> Result<Approver, Failure> {
+        let name =
+            self.name.or_else(|| config::variable("MACP_AGENT_ID")).or_else(config::login_name);
+        Ok(Approver::new(Client::new(&settings_as(name)?)))
+    }
+}
+
+enum Failure {
+    /// Bad arguments or configuration: exit 2.
+    Usage(String),
+    /// The work could not be done: exit 1.
+    Failed(String),
+    /// The command has printed its findings: exit 1.
+    Reported,
+}
+
+impl<E: std::error::Error> From<E> for Failure {
+    fn from(error: E) -> Self {
+        Self::Failed(error.to_string())
+    }
+}
+
+type Outcome = Result<(), Failure>;
+
+/// Runs the command line.
+pub fn main() -> ExitCode {
+    let command = Cli::parse().command;
+    let worker = std::thread::Builder::new().stack_size(STACK_BYTES).spawn(|| run(command));
+    let outcome = worker
+        .map_err(Failure::from)
+        .and_then(|worker| worker.join().unwrap_or(Err(Failure::Reported)));
+    if let Err(Failure::Usage(message) | Failure::Failed(message)) = &outcome {
+        log::note(message);
+    }
+    log::flush();
+    match outcome {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(Failure::Usage(_)) => ExitCode::from(2),
+        Err(Failure::Failed(_) | Failure::Reported) => ExitCode::FAILURE,
+    }
+}
+
+fn run(command: Option<Command>) -> Outcome {
+    platform::allow_many_files();
+    match command {
+        None => serve_tools(DecisionTools::new(&settings()?), "the MACP Decision tools"),
+        #[cfg(feature = "embedded")]
+        Some(Command::Demo(args)) => block_on(demo::run(args)),
+        Some(Command::Gate(args)) => gate::run(args),
+        Some(Command::Approvals(args)) => block_on(approvals::run(args)),
+        Some(Command::Approver(identity)) => {
+            serve_tools(identity.approver()?, "an approver's tools")
+        }
+        #[cfg(feature = "embedded")]
+        Some(Command::Runtime(command)) => runtime::run(command),
+        Some(Command::Completions { shell }) => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "macp-mcp", &mut script);
+            output::say(String::from_utf8_lossy(&script));
+            Ok(())
+        }
+        Some(Command::Man { folder }) => Ok(clap_mangen::generate_to(Cli::command(), folder)?),
+        Some(Command::Upstream(upstream)) => Ok(upstream.serve()?),
+    }
+}
+
+fn serve_tools(tools: impl toolbox::Tools, what: &str) -> Outcome {
+    explain_wait(what);
+    block_on(async { toolbox::serve(tools).await.map_err(Failure::Failed) })
+}
+
+/// Started by hand, a stdio server would seem to hang.
+fn explain_wait(what: &str) {
+    if std::io::stdin().is_terminal() {
+        log::note(format!(
+            "serving {what} over stdio, and waiting for an MCP host to send JSON-RPC"
+        ));
+        log::note(
+            "this command belongs in a host's configuration; try `macp-mcp demo` or `macp-mcp --help`. Ctrl-C stops it",
+        );
+    }
+}
+
+fn settings() -> Result<Settings, Failure> {
+    settings_as(None)
+}
+
+fn settings_as(identity: Option<String>) -> Result<Settings, Failure> {
+    Settings::from_env(identity, std::env::current_exe()?).map_err(Failure::Usage)
+}
+
+fn block_on(work: impl Future<Output = Outcome>) -> Outcome {
+    block_on_with(Builder::new_current_thread().enable_all().build()?, work)
+}
+
+fn block_on_with(runtime: Runtime, work: impl Future<Output = Outcome>) -> Outcome {
+    let outcome = runtime.block_on(work);
+    // A pending read of standard input would block an orderly shutdown.
+    runtime.shutdown_background();
+    outcome
+}
+
+fn threaded_runtime(workers: usize) -> std::io::Result<Runtime> {
+    Builder::new_multi_thread()
+        .worker_threads(workers)
+        .thread_stack_size(STACK_BYTES)
+        .enable_all()
+        .build()
+}

@@ -1,0 +1,214 @@
+//! One held call's session, from its start to a grant or a refusal.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::time::{sleep, timeout};
+use tokio_util::sync::CancellationToken;
+
+use super::relay::{CallNumber, Decision, Event};
+use super::{Refusal, Webhook};
+use crate::audit::Log;
+use crate::commitment::Reason;
+use crate::contract::wire;
+use crate::pb::SessionState;
+use crate::runtime::{Client, RuntimeError};
+use crate::session::{Ended, Open, Session, Terms};
+use crate::tally::{Ballot, Mode, Tally, Verdict};
+use crate::{clock, log};
+
+/// A runtime that is down when a call arrives is an error at once. This only bridges a restart.
+const START_PATIENCE_MS: i64 = 2000;
+/// The last part of the grace period, kept for cancelling the session.
+const CANCEL_PATIENCE_MS: i64 = 500;
+const DEFAULT_PAYLOAD_LIMIT: usize = 1 << 20;
+
+pub struct Approvals {
+    pub client: Client,
+    pub audit: Option<Arc<Log>>,
+    pub webhook: Option<Webhook>,
+    pub tell_relay: Box<dyn Fn(Event) + Send + Sync>,
+}
+
+impl Approvals {
+    /// Always ends in one [`Event::Decided`], by the TTL plus grace.
+    pub async fn seek(&self, call: CallNumber, mut tally: Tally, withdrawn: CancellationToken) {
+        let expires_at = clock::now_ms() + tally.approval().ttl_ms as i64;
+        let give_up_at = expires_at + wire::EXPIRY_GRACE_MS as i64;
+        let name = format!("{}/{}", tally.call().server(), tally.call().tool());
+
+        let opening =
+            timeout(clock::until(give_up_at), Box::pin(self.open(&tally, expires_at, &withdrawn)));
+        let session = match opening.await.unwrap_or_else(|_| Err(self.silence())) {
+            Ok(session) => session,
+            Err(refusal) => {
+                log::note(format!("refused {name}: {}", refusal.text));
+                return (self.tell_relay)(Event::Decided { call, decision: Err(refusal) });
+            }
+        };
+        let id = session.id().to_owned();
+        let session = session.via(&self.client.patient(give_up_at, expires_at));
+        let tool = tally.call().tool().to_owned();
+
+        let decision = tokio::select! {
+            biased;
+            () = withdrawn.cancelled() => Err(Refusal::cancelled(&tool, "the request was withdrawn")),
+            decision = self.decide(call, session, &mut tally) => decision,
+            () = sleep(clock::until(give_up_at - CANCEL_PATIENCE_MS)) => Err(Box::pin(self.overdue(&id)).await),
+        };
+        let decision = match decision {
+            Err(refusal) if refusal.session.is_none() => {
+                // Nobody may go on voting on a call that will not run.
+                let client = self.client.patient(clock::now_ms() + START_PATIENCE_MS, 0);
+                let cancel = Box::pin(client.cancel(&id, "the gate has refused the call"));
+                let _ = timeout(clock::until(give_up_at), cancel).await;
+                Err(refusal.in_session(&id, tally.ballots(), None))
+            }
+            decision => decision,
+        };
+
+        let votes: Vec<_> = tally.ballots().iter().map(Ballot::to_string).collect();
+        let votes = if votes.is_empty() { "no votes".to_owned() } else { votes.join("; ") };
+        log::note(match &decision {
+            Ok(grant) => {
+                format!("approved {name} in session {id} ({votes}): {}", grant.commitment_hash())
+            }
+            Err(refusal) => format!("refused {name} in session {id} ({votes}): {}", refusal.text),
+        });
+        if let Some(webhook) = &self.webhook {
+            webhook.decided(&tally, &id, &decision);
+        }
+        (self.tell_relay)(Event::Decided { call, decision });
+    }
+
+    /// A start that is under way is never abandoned, or its session could not be cancelled.
+    async fn open(
+        &self,
+        tally: &Tally,
+        expires_at: i64,
+        withdrawn: &CancellationToken,
+    ) -> Result<Session<Open>, Refusal> {
+        let mut ttl_ms = tally.approval().ttl_ms;
+        while !withdrawn.is_cancelled() {
+            let client =
+                self.client.patient(expires_at.min(clock::now_ms() + START_PATIENCE_MS), 0);
+            let pause = client.pace(500);
+            match Session::for_call(&client, tally).with_ttl_ms(ttl_ms).open().await {
+                Err(error)
+                    if error.code() == "RATE_LIMITED" && clock::until(expires_at) > pause =>
+                {
+                    withdrawn.run_until_cancelled(sleep(pause)).await;
+                    // Time spent in the queue counts against the TTL.
+                    ttl_ms = (clock::until(expires_at).as_millis() as u64).max(1);
+                }
+                opened => return Ok(opened?),
+            }
+        }
+        Err(Refusal::cancelled(tally.call().tool(), "the request was withdrawn"))
+    }
+
+    /// Keeps `tally` current, so that a refusal can name the voters however this ends.
+    async fn decide(
+        &self,
+        call: CallNumber,
+        session: Session<Open>,
+        tally: &mut Tally,
+    ) -> Decision {
+        let (id, expires_at, held) =
+            (session.id().to_owned(), session.expires_at(), tally.call().clone());
+        let (server, tool) = (held.server(), held.tool());
+        if let Err(error) = Box::pin(self.ask(&session, tally)).await {
+            return Err(self.explain(&id, tool, error).await);
+        }
+        log::note(format!(
+            "holding {server}/{tool} in session {id} for {}; decide with: macp-mcp approvals watch",
+            tally.approval().summary()
+        ));
+        if let Some(webhook) = &self.webhook {
+            webhook.held(tally, &id, expires_at);
+        }
+        (self.tell_relay)(Event::Opened { call, session_id: id.clone(), expires_at });
+
+        let on_ballot = |count: &Tally| {
+            (self.tell_relay)(Event::Counted { call, awaited: count.awaited().cloned().collect() })
+        };
+        let settled = session.settle(tally.clone(), |count| {
+            on_ballot(count);
+            *tally = count.clone();
+        });
+        let settled = settled.await.map_err(|ended| refusal_for(ended, &id, tool))?;
+
+        let denied = Refusal::by_approvers(tool, &id);
+        // Quorum mode takes no Commitment while the threshold is still in reach.
+        if tally.verdict() == Some(Verdict::Veto) && tally.approval().mode == Mode::Quorum {
+            return Err(denied);
+        }
+        let reason = Reason::new(tally, self.anchor(tool).await?).to_text();
+        let action = if settled.is_positive() { wire::APPROVE_ACTION } else { wire::DENY_ACTION };
+        let terms = Terms::new(action, &wire::authority_scope(server, tool), &reason);
+        let committed = match Box::pin(settled.commit(terms)).await {
+            Ok(committed) => committed,
+            Err(error) => return Err(self.explain(&id, tool, error.into()).await),
+        };
+        let hash = committed.commitment_hash().to_owned();
+        committed.into_grant().ok_or_else(|| denied.in_session(&id, tally.ballots(), Some(hash)))
+    }
+
+    async fn ask(&self, session: &Session<Open>, tally: &Tally) -> Result<(), Refusal> {
+        let (tool, bytes) = (tally.call().tool(), tally.call().preimage().len());
+        // A runtime may cut off an oversized message instead of answering, so it is not repeated.
+        let is_large = bytes > DEFAULT_PAYLOAD_LIMIT;
+        let impatient =
+            is_large.then(|| Session::presume(&self.client, session.id(), tally.approval().mode));
+        impatient.as_ref().unwrap_or(session).ask(tally).await.map_err(|error| match error.code() {
+            "PAYLOAD_TOO_LARGE" | "OUT_OF_RANGE" => Refusal::too_large(tool, bytes),
+            "RESOURCE_EXHAUSTED" | "INTERNAL" if is_large => Refusal::too_large(tool, bytes),
+            _ => error.into(),
+        })
+    }
+
+    async fn anchor(&self, tool: &str) -> Result<Option<crate::commitment::Anchor>, Refusal> {
+        let Some(audit) = self.audit.clone() else { return Ok(None) };
+        let anchor = tokio::task::spawn_blocking(move || audit.anchor())
+            .await
+            .map_err(std::io::Error::other);
+        anchor
+            .and_then(|anchor| anchor)
+            .map(Some)
+            .map_err(|error| Refusal::not_recorded(tool, error))
+    }
+
+    /// A message may have been refused only because the session had just ended.
+    async fn explain(&self, id: &str, tool: &str, refusal: Refusal) -> Refusal {
+        let state = Box::pin(self.client.metadata(id)).await.map(|metadata| metadata.state());
+        match state.ok().and_then(Ended::from_state) {
+            Some(ended) => refusal_for(ended, id, tool),
+            None => refusal,
+        }
+    }
+
+    /// The session has outlived its TTL: it is suspended, or the runtime is silent.
+    async fn overdue(&self, id: &str) -> Refusal {
+        let patience = Duration::from_millis(CANCEL_PATIENCE_MS as u64);
+        match timeout(patience, self.client.cancel(id, "the session has outlived its TTL")).await {
+            Ok(Ok(ack)) if ack.session_state() != SessionState::Resolved => {
+                Refusal::session_ended(id, ack.session_state())
+            }
+            Ok(Err(error)) => error.into(),
+            _ => self.silence(),
+        }
+    }
+
+    fn silence(&self) -> Refusal {
+        RuntimeError::timed_out(self.client.location()).into()
+    }
+}
+
+fn refusal_for(ended: Ended, id: &str, tool: &str) -> Refusal {
+    match ended {
+        Ended::Expired => Refusal::session_ended(id, SessionState::Expired),
+        Ended::Cancelled => Refusal::session_ended(id, SessionState::Cancelled),
+        Ended::Preempted => Refusal::preempted(tool, id),
+        Ended::Failed(error) => error.into(),
+    }
+}

@@ -1,0 +1,79 @@
+//! What a client's line is, and whether it may pass. Only this module creates an [`Ungated`].
+
+mod frame;
+
+use std::sync::Arc;
+
+pub use self::frame::{
+    CallRequest, Frame, Malformed, ReplyStyle, Round, check_envelope, without_raw_cr,
+};
+use super::Refusal;
+use crate::json;
+use crate::policy::{Decider, Effect, Facts, Policy, Seen};
+use crate::tally::Approval;
+
+/// A line that may go upstream without a grant: it is not a tool call, or the policy allows it.
+#[derive(Clone, Debug)]
+pub struct Ungated(String);
+
+impl Ungated {
+    /// For a line that the gate has made or rewritten. It is held to the client's rules.
+    pub fn unless_call(line: String) -> Option<Self> {
+        match Frame::parse(line.into_bytes(), json::MAX_NESTING).ok()? {
+            Frame::Call(_) => None,
+            Frame::Request { line, .. }
+            | Frame::Notification { line, .. }
+            | Frame::Response { line, .. } => Some(line),
+        }
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    pub(super) fn into_line(self) -> String {
+        self.0
+    }
+}
+
+pub enum Judgement {
+    Allow(Ungated),
+    Hold(Arc<Approval>),
+    Refuse(Refusal),
+}
+
+/// Judges `request` as a call of `tool` on `server`. `tool` is its name without any prefix.
+pub fn judge(
+    policy: &Policy,
+    seen: &Seen,
+    server: &str,
+    tool: &str,
+    request: &CallRequest,
+) -> (Decider, Judgement) {
+    let (decider, effect) = decide(policy, &Facts::new(server, tool, request.arguments(), seen));
+    let judgement = match effect {
+        Ok(Some(approval)) => Judgement::Hold(approval),
+        Ok(None) if tool == request.name => Judgement::Allow(Ungated(request.line().to_owned())),
+        Ok(None) => Judgement::Allow(Ungated(json::set_in(
+            request.line(),
+            &["params", "name"],
+            &json::quote(tool),
+        ))),
+        Err(refusal) => Judgement::Refuse(refusal),
+    };
+    (decider, judgement)
+}
+
+/// The approval that the call needs, if any, or its refusal.
+pub fn decide(policy: &Policy, facts: &Facts) -> (Decider, Result<Option<Arc<Approval>>, Refusal>) {
+    let decider = match policy.decide(facts) {
+        Ok(decider) => decider,
+        Err(failure) => return (failure.rule, Err(Refusal::rule_failed(facts.tool, &failure))),
+    };
+    let effect = match policy.effect(decider) {
+        Effect::Allow => Ok(None),
+        Effect::Approve(approval) => Ok(Some(approval.clone())),
+        Effect::Deny => Err(Refusal::by_policy(facts.tool, policy, decider)),
+    };
+    (decider, effect)
+}

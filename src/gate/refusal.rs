@@ -1,0 +1,263 @@
+//! Every way in which the gate answers a tool call itself, and the words for each.
+
+use std::fmt::Display;
+
+use serde::Serialize;
+use serde_json::json;
+
+use super::classify::ReplyStyle;
+use crate::audit::Outcome;
+use crate::call::CallError;
+use crate::contract::wire;
+use crate::jsonrpc::{self, INTERNAL_ERROR, Id};
+use crate::pb::SessionState;
+use crate::policy::{Decider, Policy, RuleFailure};
+use crate::runtime::RuntimeError;
+use crate::tally::Ballot;
+
+pub const REFUSAL_META_KEY: &str = "io.multiagentcoordinationprotocol/refusal";
+
+#[derive(Clone, Debug)]
+pub struct Refusal {
+    pub text: String,
+    pub outcome: Outcome,
+    pub session: Option<Box<SessionSummary>>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct SessionSummary {
+    pub session_id: String,
+    pub ballots: Vec<Ballot>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub commitment_hash: Option<String>,
+}
+
+impl Refusal {
+    fn new(outcome: Outcome, text: String) -> Self {
+        Self { text, outcome, session: None }
+    }
+
+    pub(super) fn in_session(
+        self,
+        session_id: &str,
+        ballots: &[Ballot],
+        commitment_hash: Option<String>,
+    ) -> Self {
+        let summary = SessionSummary {
+            session_id: session_id.into(),
+            ballots: ballots.into(),
+            commitment_hash,
+        };
+        Self { session: Some(summary.into()), ..self }
+    }
+
+    pub(super) fn by_policy(tool: &str, policy: &Policy, decider: Decider) -> Self {
+        let text = match policy.rule(decider).map(|rule| &rule.description) {
+            Some(Some(description)) => format!("denied by {decider}: {description}"),
+            Some(None) => format!("denied by {decider}"),
+            None => "denied by the policy's default, because no rule matches it".to_owned(),
+        };
+        Self::new(Outcome::Denied, format!("POLICY_DENIED: tool call {tool} {text}"))
+    }
+
+    pub(super) fn rule_failed(tool: &str, RuleFailure { rule, cause }: &RuleFailure) -> Self {
+        let text = format!(
+            "POLICY_DENIED: tool call {tool} refused, because the condition of {rule} cannot be evaluated: {cause}"
+        );
+        Self::new(Outcome::Denied, text)
+    }
+
+    pub(super) fn superseded(tool: &str, decider: Decider) -> Self {
+        let text = format!(
+            "POLICY_DENIED: tool call {tool} was approved, but results seen since then put it under {decider}, which needs another approval. Repeat the call to ask for it"
+        );
+        Self::new(Outcome::Denied, text)
+    }
+
+    pub(super) fn by_approvers(tool: &str, session_id: &str) -> Self {
+        Self::new(Outcome::Rejected, wire::denied(tool, session_id))
+    }
+
+    pub(super) fn preempted(tool: &str, session_id: &str) -> Self {
+        let text =
+            format!("{}: someone other than the gate committed it", wire::denied(tool, session_id));
+        Self::new(Outcome::Refused, text)
+    }
+
+    pub(super) fn session_ended(session_id: &str, state: SessionState) -> Self {
+        let outcome =
+            if state == SessionState::Expired { Outcome::Expired } else { Outcome::Refused };
+        Self::new(outcome, wire::not_open(session_id, state.name()))
+    }
+
+    pub(super) fn approval_lapsed(tool: &str, session_id: &str) -> Self {
+        let text = format!(
+            "SESSION_NOT_OPEN: tool call {tool} was approved by session {session_id}, but its TTL ran out before it could run"
+        );
+        Self::new(Outcome::Expired, text)
+    }
+
+    pub(super) fn too_large(tool: &str, bytes: usize) -> Self {
+        let text = format!(
+            "PAYLOAD_TOO_LARGE: tool call {tool} is {bytes} bytes in canonical form, which is more than the runtime accepts for approval (1048576 by default)"
+        );
+        Self::new(Outcome::Refused, text)
+    }
+
+    pub(super) fn too_many_held(tool: &str, limit: usize) -> Self {
+        let text = format!(
+            "RESOURCE_EXHAUSTED: tool call {tool} was not run, because the gate already holds its limit of {limit} calls"
+        );
+        Self::new(Outcome::Refused, text)
+    }
+
+    pub(super) fn pending(tool: &str, session_id: Option<&str>) -> Self {
+        let place = session_id.map(|id| format!(" in session {id}")).unwrap_or_default();
+        let text = format!(
+            "APPROVAL_PENDING: tool call {tool} has not run, and still awaits approval{place}. Repeat the same call, with the same arguments, to go on waiting"
+        );
+        Self::new(Outcome::Pending, text)
+    }
+
+    pub(super) fn cancelled(tool: &str, by: &str) -> Self {
+        Self::new(
+            Outcome::Cancelled,
+            format!("CANCELLED: tool call {tool} was not run, because {by}"),
+        )
+    }
+
+    pub(super) fn server_gone(tool: &str, server: &str) -> Self {
+        let text = format!(
+            "UNAVAILABLE: tool call {tool} was not run, because server {server} has exited"
+        );
+        Self::new(Outcome::Refused, text)
+    }
+
+    pub(super) fn timed_out(tool: &str, timeout_ms: u64) -> Self {
+        let text = format!(
+            "TIMED_OUT: tool call {tool} was forwarded and gave no result within {timeout_ms} ms (timed_out). It may have run, and was not retried"
+        );
+        Self::new(Outcome::TimedOut, text)
+    }
+
+    pub(super) fn cut_off(tool: &str, why: &str) -> Self {
+        let text = format!(
+            "UNKNOWN_OUTCOME: tool call {tool} was forwarded, but {why} (unknown_outcome). It may have run, and was not retried"
+        );
+        Self::new(Outcome::Unknown, text)
+    }
+
+    pub(super) fn not_recorded(tool: &str, cause: impl Display) -> Self {
+        let text = format!(
+            "AUDIT_FAILED: tool call {tool} was not run, because the audit log cannot be written: {cause}"
+        );
+        Self::new(Outcome::Refused, text)
+    }
+
+    pub(super) fn result_withheld(tool: &str, cause: impl Display) -> Self {
+        let text = format!(
+            "AUDIT_FAILED: tool call {tool} ran, but its result is withheld, because the audit log cannot be written: {cause}. Do not repeat it"
+        );
+        Self::new(Outcome::Unknown, text)
+    }
+
+    /// Version 1 allows exactly one text block, so only version 2 `names_voters` in a second.
+    pub(super) fn reply(&self, id: &Id, style: ReplyStyle, names_voters: bool) -> String {
+        let mut details = json!(self.session);
+        details["outcome"] = json!(self.outcome);
+        if style.as_task {
+            let error = json!({"code": INTERNAL_ERROR, "message": self.text, "data": {REFUSAL_META_KEY: details}});
+            return format!(r#"{{"jsonrpc":"2.0","id":{id},"error":{error}}}"#);
+        }
+        let ballots = self.session.iter().flat_map(|session| &session.ballots);
+        let voters = ballots.map(Ballot::to_string).collect::<Vec<_>>().join("\n");
+        let voters = (names_voters && self.outcome == Outcome::Rejected).then_some(&voters);
+        let blocks = [&self.text]
+            .into_iter()
+            .chain(voters)
+            .map(|text| json!({"type": "text", "text": text}));
+        let mut result = json!({"content": blocks.collect::<Vec<_>>(), "isError": true, "_meta": {REFUSAL_META_KEY: details}});
+        if style.typed_result {
+            result["resultType"] = "complete".into();
+        }
+        jsonrpc::result(id, result)
+    }
+}
+
+impl From<CallError> for Refusal {
+    fn from(error: CallError) -> Self {
+        Self::new(Outcome::Refused, error.to_string())
+    }
+}
+
+impl From<RuntimeError> for Refusal {
+    fn from(error: RuntimeError) -> Self {
+        match error.code() {
+            "POLICY_DENIED" => Self::new(Outcome::Denied, wire::policy_denied(error.message())),
+            _ => Self::new(Outcome::Refused, error.to_string()),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::call::Call;
+    use crate::tally::Vote;
+    use crate::testing::{assert_snapshot, policy};
+
+    #[test]
+    fn every_text_is_pinned() {
+        let policy =
+            policy(json!({"version": 2, "default": "deny", "servers": {"s": {}}, "rules": [
+                {"tool": "a", "effect": "deny", "description": "Ask finance."},
+                {"tool": "b", "effect": "deny"},
+            ]}));
+        let failure = RuleFailure { rule: Decider::Rule(0), cause: "No such key: amount".into() };
+        let bad_call = |arguments| Call::new("s", "pay", arguments).unwrap_err().into();
+        let refusals = [
+            Refusal::by_approvers("pay", "SID"),
+            RuntimeError::new("POLICY_DENIED", "PolicyDenied").into(),
+            Refusal::session_ended("SID", SessionState::Expired),
+            Refusal::session_ended("SID", SessionState::Cancelled),
+            bad_call(r#"{"n":1e21}"#),
+            RuntimeError::new("FORBIDDEN", "Forbidden").into(),
+            bad_call(r#"{"n":1,"n":2}"#),
+            bad_call("[]"),
+            Refusal::preempted("pay", "SID"),
+            Refusal::too_large("pay", 2_000_000),
+            Refusal::too_many_held("pay", 10_000),
+            Refusal::by_policy("pay", &policy, Decider::Rule(0)),
+            Refusal::by_policy("pay", &policy, Decider::Rule(1)),
+            Refusal::by_policy("pay", &policy, Decider::Default),
+            Refusal::rule_failed("pay", &failure),
+            Refusal::superseded("pay", Decider::Rule(1)),
+            Refusal::pending("pay", Some("SID")),
+            Refusal::approval_lapsed("pay", "SID"),
+            Refusal::cancelled("pay", "the gate is shutting down"),
+            Refusal::server_gone("pay", "bank"),
+            Refusal::timed_out("pay", 30_000),
+            Refusal::cut_off("pay", "server bank has exited"),
+            Refusal::not_recorded("pay", "disk full"),
+            Refusal::result_withheld("pay", "disk full"),
+        ];
+        let lines =
+            refusals.map(|refusal| format!("{:16}{}", refusal.outcome.name(), refusal.text));
+        assert_snapshot("refusal_texts", &lines.join("\n"));
+    }
+
+    #[test]
+    fn every_reply_shape_is_pinned() {
+        let ballot = Ballot { voter: "bob".into(), vote: Vote::Reject, reason: "too much".into() };
+        let refusal =
+            Refusal::by_approvers("pay", "SID").in_session("SID", &[ballot], Some("HASH".into()));
+        let (id, plain) = (Id::parse("7").unwrap(), ReplyStyle::default());
+        let replies = [
+            refusal.reply(&id, plain, false),
+            refusal.reply(&id, plain, true),
+            refusal.reply(&id, ReplyStyle { typed_result: true, ..plain }, false),
+            refusal.reply(&id, ReplyStyle { as_task: true, ..plain }, false),
+        ];
+        assert_snapshot("refusal_replies", &replies.join("\n"));
+    }
+}

@@ -1,0 +1,318 @@
+//! Connects the relay to the client, the upstream processes, the clock and the disk.
+
+use std::collections::HashMap;
+use std::io;
+use std::process::Stdio;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::runtime::Handle;
+use tokio::sync::mpsc;
+use tokio::task::JoinHandle;
+use tokio::time::{Instant, sleep, sleep_until, timeout, timeout_at};
+use tokio_util::sync::CancellationToken;
+
+use super::approval::Approvals;
+use super::lines::{self, Budget, Charge, LineReader, Outlet};
+use super::relay::{CallNumber, Effect, Event, Relay};
+use super::upstream::ProcessTree;
+use super::{Limits, Webhook};
+use crate::audit::{Log, Recorder};
+use crate::policy::{Launch, Policy};
+use crate::runtime::Client;
+use crate::{clock, log, platform};
+
+/// Hosts kill a server about two seconds after closing its input. These add up to less.
+const EXIT_BY_ITSELF: Duration = Duration::from_millis(800);
+const EXIT_WHEN_ASKED: Duration = Duration::from_millis(400);
+const LAST_WORDS: Duration = Duration::from_millis(150);
+const GROUP_SYNC_DELAY: Duration = Duration::from_millis(200);
+
+pub struct Gate {
+    pub policy: Policy,
+    /// One for each of the policy's servers.
+    pub launches: Vec<Launch>,
+    pub limits: Limits,
+    pub client: Client,
+    pub audit: Option<Log>,
+    pub webhook: Option<Webhook>,
+}
+
+enum Input {
+    Event(Event, Charge),
+    ClientGone,
+}
+
+type Inbox = mpsc::UnboundedSender<Input>;
+
+struct Upstream {
+    /// Dropping it closes the process's input.
+    outlet: Option<Outlet>,
+    stop: CancellationToken,
+    reader: JoinHandle<()>,
+}
+
+struct Shell {
+    relay: Relay,
+    inbox: Inbox,
+    inputs: mpsc::UnboundedReceiver<Input>,
+    to_client: Outlet,
+    /// For what the gate sends unprompted.
+    own_budget: Budget,
+    upstreams: Vec<Upstream>,
+    launches: Vec<Launch>,
+    policy: Arc<Policy>,
+    max_frame_bytes: usize,
+    approvals: Arc<Approvals>,
+    sessions: HashMap<CallNumber, CancellationToken>,
+    /// Sessions run on another thread, so that no runtime can slow an ungated call.
+    background: Handle,
+    group_sync: Option<JoinHandle<()>>,
+}
+
+/// Serves on standard input and output until the client leaves, or no upstream is left.
+pub async fn run(gate: Gate, background: Handle) -> Result<(), String> {
+    let Gate { policy, launches, limits, client, audit, webhook } = gate;
+    let terminated = platform::termination().map_err(|error| error.to_string())?;
+    let (inbox, inputs) = mpsc::unbounded_channel();
+    let (policy, audit) = (Arc::new(policy), audit.map(Arc::new));
+    let events = inbox.clone();
+    let tell_relay = Box::new(move |event| drop(events.send(Input::Event(event, None))));
+    let (stdin, stdout) = platform::stdio();
+    let (to_client, queue) = mpsc::unbounded_channel();
+
+    let mut shell = Shell {
+        relay: Relay::new(
+            policy.clone(),
+            limits,
+            audit.clone().map(|log| log as Arc<dyn Recorder>),
+        ),
+        inbox: inbox.clone(),
+        inputs,
+        to_client,
+        own_budget: Budget::new(),
+        upstreams: Vec::new(),
+        launches,
+        policy,
+        max_frame_bytes: limits.max_frame_bytes,
+        approvals: Arc::new(Approvals { client, audit, webhook, tell_relay }),
+        sessions: HashMap::new(),
+        background,
+        group_sync: None,
+    };
+    for server in 0..shell.launches.len() {
+        let upstream = shell.start_upstream(server).map_err(|error| error.to_string())?;
+        shell.upstreams.push(upstream);
+    }
+    let reader =
+        tokio::spawn(read_client(LineReader::new(stdin, limits.max_frame_bytes), inbox.clone()));
+    let gone = inbox.clone();
+    let writer = tokio::spawn(async move {
+        if lines::write_lines(stdout, queue).await.is_err() {
+            let _ = gone.send(Input::ClientGone);
+        }
+    });
+    tokio::spawn(async move {
+        terminated.await;
+        let _ = inbox.send(Input::ClientGone);
+    });
+
+    shell.serve_until(|shell| !shell.relay.has_upstream(), true).await;
+    let outcome = if shell.relay.has_upstream() {
+        Ok(())
+    } else {
+        Err("no upstream is running, so the gate has stopped".to_owned())
+    };
+    reader.abort();
+    shell.shut_down().await;
+    let _ = timeout(LAST_WORDS, writer).await;
+    outcome
+}
+
+impl Shell {
+    async fn serve_until(&mut self, is_done: impl Fn(&Self) -> bool, needs_client: bool) {
+        let mut alarm = std::pin::pin!(sleep(Duration::ZERO));
+        // Only ever moved earlier: a needless tick is cheaper than a timer for each call.
+        let mut alarm_at = None;
+        while !is_done(self) {
+            if let Some(at) =
+                self.relay.next_wake().filter(|at| alarm_at.is_none_or(|set| *at < set))
+            {
+                alarm
+                    .as_mut()
+                    .reset(Instant::now() + clock::until(at).min(Duration::from_secs(3600)));
+                alarm_at = Some(at);
+            }
+            tokio::select! {
+                biased;
+                () = &mut alarm, if alarm_at.is_some() => {
+                    alarm_at = None;
+                    let client_is_behind = self.own_budget.try_charge().is_none();
+                    self.handle(Event::Tick { client_is_behind }, None);
+                }
+                Some(input) = self.inputs.recv() => match input {
+                    Input::Event(Event::Client(_), _) | Input::ClientGone if !needs_client => {}
+                    Input::Event(event, charge) => self.handle(event, charge),
+                    Input::ClientGone => return,
+                },
+            }
+        }
+    }
+
+    fn handle(&mut self, event: Event, charge: Charge) {
+        if let Event::Decided { call, .. } = &event {
+            self.sessions.remove(call);
+        }
+        self.relay.handle(event, clock::now_ms());
+
+        for (writer, upstream) in self.relay.out.servers.iter_mut().zip(&self.upstreams) {
+            for line in writer.drain() {
+                let _ = upstream.outlet.as_ref().map(|outlet| outlet.send((line, charge.clone())));
+            }
+        }
+        for line in self.relay.out.client.drain(..) {
+            let _ = self
+                .to_client
+                .send((line, charge.clone().or_else(|| self.own_budget.try_charge())));
+        }
+        for effect in std::mem::take(&mut self.relay.out.effects) {
+            self.perform(effect);
+        }
+        self.sync_soon();
+    }
+
+    fn perform(&mut self, effect: Effect) {
+        match effect {
+            Effect::Note(message) => log::note(message),
+            Effect::Seek(call, tally) => {
+                let (approvals, withdrawn) = (self.approvals.clone(), CancellationToken::new());
+                self.sessions.insert(call, withdrawn.clone());
+                self.background.spawn(async move { approvals.seek(call, tally, withdrawn).await });
+            }
+            Effect::Withdraw(call) => {
+                self.sessions.get(&call).into_iter().for_each(CancellationToken::cancel)
+            }
+            Effect::Restart(server) => {
+                self.upstreams[server].reader.abort();
+                match self.start_upstream(server) {
+                    Ok(upstream) => self.upstreams[server] = upstream,
+                    Err(error) => {
+                        log::note(error.to_string());
+                        let _ = self.inbox.send(Input::Event(Event::UpstreamGone(server), None));
+                    }
+                }
+            }
+        }
+    }
+
+    /// Puts the records of ungated calls on disk in groups, and lets an idle gate sleep.
+    fn sync_soon(&mut self) {
+        let Some(audit) = &self.approvals.audit else { return };
+        if self.group_sync.as_ref().is_none_or(JoinHandle::is_finished) && audit.has_unsynced() {
+            let audit = audit.clone();
+            self.group_sync = Some(tokio::spawn(async move {
+                while audit.has_unsynced() {
+                    sleep(GROUP_SYNC_DELAY).await;
+                    let audit = audit.clone();
+                    if let Ok(Err(error)) = tokio::task::spawn_blocking(move || audit.sync()).await
+                    {
+                        log::note(format!(
+                            "the audit log cannot be synced, so calls will be refused: {error}"
+                        ));
+                    }
+                }
+            }));
+        }
+    }
+
+    fn start_upstream(&self, server: usize) -> io::Result<Upstream> {
+        let (mut process, stdin, stdout) =
+            ProcessTree::spawn(&self.launches[server], Stdio::inherit())?;
+        let (outlet, queue) = mpsc::unbounded_channel();
+        let stop = CancellationToken::new();
+        let (inbox, stopped, key) =
+            (self.inbox.clone(), stop.clone(), self.policy.servers[server].key.clone());
+        let mut lines = LineReader::new(stdout, self.max_frame_bytes);
+
+        let deaf = CancellationToken::new();
+        let on_error = deaf.clone();
+        tokio::spawn(async move {
+            lines::write_lines(stdin, queue).await.inspect_err(|_| on_error.cancel())
+        });
+        // A task of its own, so that reading a line does not poll for the exit too.
+        let ended = CancellationToken::new();
+        let (on_exit, finished) = (ended.clone().drop_guard(), stop.clone());
+        let keeper = tokio::spawn(async move {
+            let status = tokio::select! {
+                status = process.exited() => status.ok(),
+                () = deaf.cancelled() => None,
+                () = finished.cancelled() => None,
+            };
+            if let Some(status) = status.filter(|status| !status.success()) {
+                log::note(format!("server {key} has exited ({status})"));
+            }
+            process.stop(EXIT_WHEN_ASKED).await;
+            drop(on_exit);
+        });
+        let reader = tokio::spawn(async move {
+            let _stop_process = stopped.clone().drop_guard();
+            let budget = Budget::new();
+            // A descendant that has left the process group may keep the pipe open.
+            let mut abandoned = std::pin::pin!(ended.cancelled());
+            let mut has_ended = false;
+            loop {
+                let line = tokio::select! {
+                    biased;
+                    line = lines.next() => line,
+                    () = &mut abandoned, if !has_ended => { has_ended = true; continue }
+                    () = async { sleep(LAST_WORDS).await }, if has_ended => None,
+                };
+                let Some(line) = line else { break };
+                let charge = budget.charge(&line).await;
+                let _ = inbox.send(Input::Event(Event::Upstream(server, line), charge));
+            }
+            // Its exit status, if it has one, is worth a moment.
+            let _ = timeout(Duration::from_millis(50), ended.cancelled()).await;
+            stopped.cancel();
+            let _ = keeper.await;
+            let _ = inbox.send(Input::Event(Event::UpstreamGone(server), None));
+        });
+        Ok(Upstream { outlet: Some(outlet), stop, reader })
+    }
+
+    /// Cancels held sessions, lets running calls finish for a moment, and ends every process.
+    async fn shut_down(mut self) {
+        let start = Instant::now();
+        self.handle(Event::Shutdown, None);
+        self.upstreams.iter_mut().for_each(|upstream| upstream.outlet = None);
+        let stops: Vec<_> = self.upstreams.iter().map(|upstream| upstream.stop.clone()).collect();
+        tokio::spawn(async move {
+            sleep_until(start + EXIT_BY_ITSELF).await;
+            stops.iter().for_each(CancellationToken::cancel);
+        });
+        let is_done = |shell: &Self| !shell.relay.has_upstream() && shell.sessions.is_empty();
+        let _ = timeout_at(
+            start + EXIT_BY_ITSELF + EXIT_WHEN_ASKED + LAST_WORDS,
+            self.serve_until(is_done, false),
+        )
+        .await;
+        for server in 0..self.upstreams.len() {
+            self.handle(Event::UpstreamGone(server), None);
+        }
+        if let Some(Err(error)) = self.approvals.audit.as_ref().map(|audit| audit.close()) {
+            log::note(format!("the audit log cannot be closed: {error}"));
+        }
+        if let Some(webhook) = &self.approvals.webhook {
+            webhook.close(LAST_WORDS);
+        }
+    }
+}
+
+async fn read_client(mut lines: LineReader<platform::Input>, inbox: Inbox) {
+    let budget = Budget::new();
+    while let Some(line) = lines.next().await {
+        let charge = budget.charge(&line).await;
+        let _ = inbox.send(Input::Event(Event::Client(line), charge));
+    }
+    let _ = inbox.send(Input::ClientGone);
+}

@@ -1,0 +1,20 @@
+//! JSON as a gate needs it: one strict reading, and edits that leave the rest as written.
+
+mod object;
+mod strict;
+
+pub use object::{Object, get_in, remove_in, set_in, string};
+pub use strict::{
+    MAX_NESTING, canonical, check_text, fold_case, has_unsafe_integer, parse, read_file,
+};
+
+/// `text` as a JSON string.
+pub fn quote(text: &str) -> String {
+    serde_json::Value::from(text).to_string()
+}
+
+/// `sha256:` and the lowercase hex digest, as MACP spells every hash.
+pub fn sha256(bytes: impl AsRef<[u8]>) -> String {
+    use sha2::Digest;
+    format!("sha256:{}", hex::encode(sha2::Sha256::digest(bytes)))
+}

@@ -1,0 +1,3 @@
+fn main() -> std::process::ExitCode {
+    macp_mcp::cli::main()
+}

@@ -1,0 +1,282 @@
+//! From a policy file to a [`Policy`]. The generated types give the shape; the bounds are here.
+
+use std::num::NonZeroU64;
+use std::path::Path;
+use std::sync::Arc;
+
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use super::{Condition, Effect, Glob, Policy, Rule, Server, UNKNOWN_LABEL, Version};
+use crate::config::TOKEN_VARIABLE;
+use crate::contract::policy::*;
+use crate::json;
+use crate::tally::{Approval, Mode};
+
+const MAX_TTL_MS: u64 = 86_400_000;
+const DEFAULT_HOLD_MS: u64 = 50_000;
+
+impl Policy {
+    /// The error is one line that names the file, the place and the cause.
+    pub fn load(path: &Path, gate_id: &str) -> Result<Self, String> {
+        let load = || {
+            let (document, bytes) = json::read_file(path)?;
+            let folder = std::path::absolute(path).map_err(|error| error.to_string())?;
+            let folder = folder.parent().unwrap_or(&folder);
+            Self::from_json(&document, json::sha256(bytes), folder, gate_id)
+        };
+        load().map_err(|why| format!("{}: {why}", path.display()))
+    }
+
+    pub fn from_json(
+        document: &Value,
+        digest: String,
+        folder: &Path,
+        gate_id: &str,
+    ) -> Result<Self, String> {
+        if !document.is_object() {
+            return Err("a policy is a JSON object".to_owned());
+        }
+        match document.get("version") {
+            Some(version) if version == 1 => version_1(shape(document)?, digest, gate_id),
+            Some(version) if version == 2 => version_2(shape(document)?, digest, folder, gate_id),
+            Some(version) => Err(format!("version: must be 1 or 2, not {version}")),
+            None => Err("missing field `version`, which is 1 or 2".to_owned()),
+        }
+    }
+}
+
+fn shape<T: DeserializeOwned>(document: &Value) -> Result<T, String> {
+    refuse_loose_shapes(document, "")?;
+    serde_path_to_error::deserialize(document).map_err(|error| {
+        let in_plain_words = [
+            ("shorter than 1 characters", "must not be empty"),
+            ("a nonzero u64", "a whole number of at least 1"),
+            ("u64", "a whole number"),
+            ("a sequence", "a list"),
+            ("struct RuleV1", "an object"),
+            ("struct RuleV2", "an object"),
+            ("struct ServerV2", "an object"),
+            ("variant", "value"),
+        ];
+        in_plain_words.iter().fold(error.to_string(), |text, (from, to)| text.replace(from, to))
+    })
+}
+
+/// serde would take `null` for a missing key, and a list for a rule or a server.
+fn refuse_loose_shapes(value: &Value, place: &str) -> Result<(), String> {
+    let inner = |child: &Value, child_place: String| match child {
+        Value::Array(_) if place == "rules" || place == "servers" => {
+            Err(format!("{child_place}: must be an object"))
+        }
+        _ => refuse_loose_shapes(child, &child_place),
+    };
+    let dot = if place.is_empty() { "" } else { "." };
+    match value {
+        Value::Null => Err(format!("{place}: must not be null; give a value or leave the key out")),
+        Value::Array(items) => items
+            .iter()
+            .enumerate()
+            .try_for_each(|(index, item)| inner(item, format!("{place}[{index}]"))),
+        Value::Object(members) => {
+            members.iter().try_for_each(|(key, member)| inner(member, format!("{place}{dot}{key}")))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// The fields that both versions give a rule that needs approval.
+struct ApprovalFields {
+    mode: Mode,
+    participants: Vec<String>,
+    threshold: Option<NonZeroU64>,
+    ttl_ms: Option<NonZeroU64>,
+    policy_version: Option<String>,
+    description: Option<String>,
+    veto: bool,
+}
+
+impl ApprovalFields {
+    fn into_effect(self, gate_id: &str) -> Result<Effect, String> {
+        if self.participants.iter().any(|name| name == gate_id) {
+            return Err(format!(
+                "participants: {gate_id:?} is the gate's own identity (MACP_AGENT_ID), which cannot approve"
+            ));
+        }
+        let threshold = self.threshold.map(|count| count.get().try_into().unwrap_or(usize::MAX));
+        let base =
+            Approval::new(self.mode, self.participants, threshold).map_err(|e| e.to_string())?;
+        let ttl_ms = self.ttl_ms.map_or(base.ttl_ms, NonZeroU64::get);
+        if ttl_ms > MAX_TTL_MS {
+            return Err(format!(
+                "ttl_ms: {ttl_ms} is over the runtime's limit of {MAX_TTL_MS} (24 hours)"
+            ));
+        }
+        Ok(Effect::Approve(Arc::new(Approval {
+            ttl_ms,
+            veto: self.veto,
+            description: self.description,
+            policy_version: self.policy_version.unwrap_or_else(|| base.policy_version.clone()),
+            ..base
+        })))
+    }
+}
+
+fn each_rule<R>(
+    rules: Vec<R>,
+    convert: impl Fn(R) -> Result<Rule, String>,
+) -> Result<Vec<Rule>, String> {
+    let at = |(index, rule)| convert(rule).map_err(|why| format!("rules[{index}].{why}"));
+    rules.into_iter().enumerate().map(at).collect()
+}
+
+fn version_1(file: PolicyV1, digest: String, gate_id: &str) -> Result<Policy, String> {
+    let rules = each_rule(file.rules, |rule| {
+        let description = rule.description.map(String::from);
+        let approval = ApprovalFields {
+            mode: match rule.mode {
+                RuleV1Mode::MacpModeQuorumV1 => Mode::Quorum,
+                RuleV1Mode::MacpModeDecisionV1 => Mode::Decision,
+            },
+            participants: rule.participants.into_iter().map(String::from).collect(),
+            threshold: rule.threshold,
+            ttl_ms: rule.ttl_ms,
+            policy_version: rule.policy_version.map(String::from),
+            description: description.clone(),
+            veto: false,
+        };
+        Ok(Rule {
+            server: None,
+            tool: Glob::new(&rule.tool),
+            when: None,
+            effect: approval.into_effect(gate_id)?,
+            label: Some(UNKNOWN_LABEL.into()),
+            description,
+        })
+    })?;
+    Ok(Policy {
+        version: Version::V1,
+        digest,
+        servers: vec![Server { key: file.server.into(), ..Server::default() }],
+        rules,
+        allows_by_default: true,
+        hold_ms: None,
+        keep_on_cancel: false,
+        mask: Vec::new(),
+    })
+}
+
+fn version_2(
+    file: PolicyV2,
+    digest: String,
+    folder: &Path,
+    gate_id: &str,
+) -> Result<Policy, String> {
+    if file.servers.is_empty() || file.servers.contains_key("") {
+        return Err("servers: must have at least one server, each under a non-empty key".to_owned());
+    }
+    let alone = file.servers.len() == 1;
+    let servers = file.servers.into_iter().map(|(key, spec)| {
+        server(&key, spec, alone, folder).map_err(|why| format!("servers.{key}.{why}"))
+    });
+    let servers = servers.collect::<Result<Vec<_>, _>>()?;
+    let mask = file.mask.iter().enumerate().map(|(index, pointer)| {
+        let path = pointer.strip_prefix('/').ok_or_else(|| {
+            format!(
+                "mask[{index}]: must be a JSON Pointer into the arguments, such as \"/card/number\""
+            )
+        })?;
+        Ok(path.split('/').map(|key| key.replace("~1", "/").replace("~0", "~")).collect())
+    });
+    Ok(Policy {
+        version: Version::V2,
+        digest,
+        rules: each_rule(file.rules, |rule| rule_2(rule, &servers, gate_id))?,
+        servers,
+        allows_by_default: file.default == PolicyV2Default::Allow,
+        hold_ms: Some(file.hold_ms.unwrap_or(DEFAULT_HOLD_MS).min(2 * MAX_TTL_MS))
+            .filter(|ms| *ms > 0),
+        keep_on_cancel: file.keep_on_cancel.unwrap_or(false),
+        mask: mask.collect::<Result<_, String>>()?,
+    })
+}
+
+fn server(key: &str, spec: ServerV2, alone: bool, folder: &Path) -> Result<Server, String> {
+    let env_passthrough: Vec<String> = spec.env_passthrough.into_iter().map(String::from).collect();
+    let named = spec.env.keys().map(|name| ("env", name));
+    for (field, name) in named.chain(env_passthrough.iter().map(|name| ("env_passthrough", name))) {
+        if name.eq_ignore_ascii_case(TOKEN_VARIABLE) {
+            return Err(format!("{field}: {name} is the gate's own and is never passed on"));
+        }
+        if name.is_empty() || name.contains(['=', '\0']) {
+            return Err(format!("{field}: {name:?} is not a variable's name"));
+        }
+    }
+    let command = match spec.command {
+        Some(program) => [program.into()].into_iter().chain(spec.args).map(Into::into).collect(),
+        None if !alone => {
+            return Err("command: is required when there are several servers".to_owned());
+        }
+        None if !spec.args.is_empty() => return Err("args: needs a command".to_owned()),
+        None => Vec::new(),
+    };
+    Ok(Server {
+        key: key.to_owned(),
+        prefix: spec.prefix.unwrap_or_default(),
+        timeout_ms: spec.timeout_ms.map(NonZeroU64::get),
+        command,
+        cwd: spec.cwd.map(|cwd| folder.join(&*cwd)),
+        env: spec.env,
+        env_passthrough,
+    })
+}
+
+fn rule_2(rule: RuleV2, servers: &[Server], gate_id: &str) -> Result<Rule, String> {
+    let description = rule.description.map(String::from);
+    let approval_fields = [
+        ("mode", rule.mode.is_some()),
+        ("participants", rule.participants.is_some()),
+        ("threshold", rule.threshold.is_some()),
+        ("ttl_ms", rule.ttl_ms.is_some()),
+        ("policy_version", rule.policy_version.is_some()),
+        ("veto", rule.veto.is_some()),
+    ];
+    let effect = match (rule.effect, approval_fields.iter().find(|(_, given)| *given)) {
+        (RuleV2Effect::Approve, _) => ApprovalFields {
+            mode: match rule.mode {
+                None | Some(RuleV2Mode::MacpModeQuorumV1) => Mode::Quorum,
+                Some(RuleV2Mode::MacpModeDecisionV1) => Mode::Decision,
+            },
+            participants: rule.participants.into_iter().flatten().map(String::from).collect(),
+            threshold: rule.threshold,
+            ttl_ms: rule.ttl_ms,
+            policy_version: rule.policy_version.map(String::from),
+            description: description.clone(),
+            veto: rule.veto.unwrap_or(false),
+        }
+        .into_effect(gate_id)?,
+        (effect, Some((field, _))) => {
+            return Err(format!(
+                "{field}: belongs to the effect \"approve\", and this rule's is \"{effect}\""
+            ));
+        }
+        (RuleV2Effect::Allow, None) => Effect::Allow,
+        (RuleV2Effect::Deny, None) => Effect::Deny,
+    };
+    let server = rule.server.map(|glob| Glob::new(&glob));
+    if let Some(glob) = server.as_ref().filter(|glob| !servers.iter().any(|s| glob.matches(&s.key)))
+    {
+        let keys: Vec<_> = servers.iter().map(|server| server.key.as_str()).collect();
+        return Err(format!("server: {:?} matches none of {}", glob.as_str(), keys.join(", ")));
+    }
+    let when = rule.when.map(|source| Condition::compile(&source));
+    let label = rule.result_label.as_ref().map_or(UNKNOWN_LABEL, |label| label.as_str());
+    Ok(Rule {
+        server,
+        tool: Glob::new(&rule.tool),
+        when: when.transpose().map_err(|why| format!("when: {why}"))?,
+        effect,
+        label: (label != "none").then(|| label.into()),
+        description,
+    })
+}

@@ -1,0 +1,255 @@
+//! A gate's policy. Both file versions load into this one type.
+
+mod condition;
+mod load;
+mod upstream;
+
+use std::collections::BTreeSet;
+use std::fmt;
+use std::sync::Arc;
+
+use wildmatch::WildMatch;
+
+pub use self::condition::{Condition, Facts, is_under};
+pub use self::upstream::{Launch, Server};
+use crate::tally::Approval;
+
+/// The label of a result whose rule gives none.
+pub const UNKNOWN_LABEL: &str = "unknown";
+
+/// The labels of the results that the model has been shown.
+pub type Seen = BTreeSet<String>;
+
+pub struct Policy {
+    pub version: Version,
+    /// Of the file's bytes.
+    pub digest: String,
+    pub servers: Vec<Server>,
+    pub rules: Vec<Rule>,
+    pub allows_by_default: bool,
+    /// `None` holds a request until its call is decided.
+    pub hold_ms: Option<u64>,
+    pub keep_on_cancel: bool,
+    /// Paths into the arguments that the audit log masks.
+    pub mask: Vec<Vec<String>>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Version {
+    V1 = 1,
+    V2 = 2,
+}
+
+pub struct Rule {
+    pub server: Option<Glob>,
+    pub tool: Glob,
+    pub when: Option<Condition>,
+    pub effect: Effect,
+    /// `None` adds nothing to `seen`.
+    pub label: Option<Arc<str>>,
+    pub description: Option<String>,
+}
+
+#[derive(Clone, PartialEq)]
+pub enum Effect {
+    Allow,
+    Deny,
+    Approve(Arc<Approval>),
+}
+
+/// What decided a call. It displays as its place in the policy file.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Decider {
+    Rule(usize),
+    Default,
+}
+
+/// A condition that could not be evaluated. The call is refused: no rule is ever skipped.
+pub struct RuleFailure {
+    pub rule: Decider,
+    pub cause: String,
+}
+
+/// How a rule fared against one call.
+pub enum Fit {
+    OtherServer,
+    OtherTool,
+    ConditionFalse,
+    ConditionFailed(String),
+    Matches,
+}
+
+/// A whole name, in which only `*` and `?` are special.
+pub struct Glob {
+    text: String,
+    pattern: WildMatch,
+}
+
+impl Glob {
+    pub fn new(text: &str) -> Self {
+        Self { text: text.to_owned(), pattern: WildMatch::new(text) }
+    }
+
+    pub fn matches(&self, name: &str) -> bool {
+        self.pattern.matches(name)
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.text
+    }
+
+    /// True only if every name that `other` matches is matched by this too.
+    pub fn covers(&self, other: &Glob) -> bool {
+        // Our `?` would match their `*` as a character, though it may stand for many.
+        self.matches(&other.text) && !(self.text.contains('?') && other.text.contains('*'))
+    }
+}
+
+impl Rule {
+    pub fn applies_to(&self, server: &str) -> bool {
+        self.server.as_ref().is_none_or(|glob| glob.matches(server))
+    }
+
+    pub fn names(&self, server: &str, tool: &str) -> bool {
+        self.applies_to(server) && self.tool.matches(tool)
+    }
+
+    pub fn fit(&self, facts: &Facts) -> Fit {
+        if !self.applies_to(facts.server) {
+            return Fit::OtherServer;
+        }
+        if !self.tool.matches(facts.tool) {
+            return Fit::OtherTool;
+        }
+        match self.when.as_ref().map_or(Ok(true), |condition| condition.holds(facts)) {
+            Ok(true) => Fit::Matches,
+            Ok(false) => Fit::ConditionFalse,
+            Err(cause) => Fit::ConditionFailed(cause),
+        }
+    }
+}
+
+impl Policy {
+    pub fn decide(&self, facts: &Facts) -> Result<Decider, RuleFailure> {
+        for (index, rule) in self.rules.iter().enumerate() {
+            match rule.fit(facts) {
+                Fit::Matches => return Ok(Decider::Rule(index)),
+                Fit::ConditionFailed(cause) => {
+                    return Err(RuleFailure { rule: Decider::Rule(index), cause });
+                }
+                Fit::OtherServer | Fit::OtherTool | Fit::ConditionFalse => {}
+            }
+        }
+        Ok(Decider::Default)
+    }
+
+    pub fn rule(&self, decider: Decider) -> Option<&Rule> {
+        match decider {
+            Decider::Rule(index) => self.rules.get(index),
+            Decider::Default => None,
+        }
+    }
+
+    pub fn effect(&self, decider: Decider) -> &Effect {
+        match self.rule(decider) {
+            Some(rule) => &rule.effect,
+            None if self.allows_by_default => &Effect::Allow,
+            None => &Effect::Deny,
+        }
+    }
+
+    pub fn label(&self, decider: Decider) -> Option<&str> {
+        self.rule(decider).map_or(Some(UNKNOWN_LABEL), |rule| rule.label.as_deref())
+    }
+
+    /// All that can decide some call of this tool, in order.
+    pub fn deciders(&self, server: &str, tool: &str) -> Vec<Decider> {
+        let mut deciders = Vec::new();
+        for (index, rule) in self.rules.iter().enumerate().filter(|(_, r)| r.names(server, tool)) {
+            deciders.push(Decider::Rule(index));
+            if rule.when.is_none() {
+                return deciders;
+            }
+        }
+        deciders.push(Decider::Default);
+        deciders
+    }
+
+    /// Whether any call of this tool could ever run.
+    pub fn can_reach(&self, server: &str, tool: &str) -> bool {
+        self.deciders(server, tool).into_iter().any(|decider| *self.effect(decider) != Effect::Deny)
+    }
+
+    /// A warning for each rule that names none of `tools`, which are pairs of server and tool.
+    pub fn idle_rules(&self, tools: &[(&str, String)]) -> Vec<(Decider, String)> {
+        let idle = |rule: &Rule| !tools.iter().any(|(server, tool)| rule.names(server, tool));
+        let warn = |(index, rule): (usize, &Rule)| {
+            let (decider, glob) = (Decider::Rule(index), rule.tool.as_str());
+            let offered = tools.iter().filter(|(server, _)| rule.applies_to(server));
+            let nearest = offered.map(|(_, tool)| tool).min_by_key(|tool| {
+                strsim::damerau_levenshtein(&tool.to_lowercase(), &glob.to_lowercase())
+            });
+            let hint = nearest.map(|tool| format!("; the nearest is {tool:?}")).unwrap_or_default();
+            (decider, format!("{decider} ({glob:?}) matches no listed tool{hint}"))
+        };
+        self.rules.iter().enumerate().filter(|(_, rule)| idle(rule)).map(warn).collect()
+    }
+}
+
+impl fmt::Display for Decider {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Rule(index) => write!(f, "rules[{index}]"),
+            Self::Default => f.write_str("default"),
+        }
+    }
+}
+
+impl Effect {
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Allow => "allow",
+            Self::Deny => "deny",
+            Self::Approve(_) => "approve",
+        }
+    }
+}
+
+impl fmt::Display for Effect {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Approve(approval) => write!(f, "approve ({})", approval.summary()),
+            _ => f.write_str(self.name()),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::testing::seeded;
+
+    proptest! {
+        #![proptest_config(seeded(1024))]
+
+        #[test]
+        fn a_glob_agrees_with_the_equivalent_regex(
+            glob in r"[aAé*?.\[\\]{0,6}",
+            name in r"[aAé*.\[\\]{0,6}",
+        ) {
+            let pattern = regex::escape(&glob).replace(r"\*", ".*").replace(r"\?", ".");
+            let expected = regex::Regex::new(&format!("^{pattern}$")).unwrap().is_match(&name);
+            prop_assert_eq!(Glob::new(&glob).matches(&name), expected);
+        }
+
+        #[test]
+        fn a_covering_glob_matches_all_that_the_covered_one_does(
+            outer in "[ab*?]{0,4}", inner in "[ab*?]{0,4}", name in "[ab]{0,5}",
+        ) {
+            let (outer, inner) = (Glob::new(&outer), Glob::new(&inner));
+            prop_assert!(!(outer.covers(&inner) && inner.matches(&name)) || outer.matches(&name));
+        }
+    }
+}

@@ -1,0 +1,92 @@
+//! An upstream server, and exactly how it is started.
+
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
+use std::path::PathBuf;
+
+use super::{Policy, Version};
+use crate::config::TOKEN_VARIABLE;
+use crate::platform;
+
+#[derive(Default)]
+pub struct Server {
+    /// The name that rules and `context_id`s use.
+    pub key: String,
+    pub prefix: String,
+    pub timeout_ms: Option<u64>,
+    /// The program and its arguments. Empty until `--upstream` supplies them.
+    pub command: Vec<OsString>,
+    pub cwd: Option<PathBuf>,
+    pub env: BTreeMap<String, String>,
+    pub env_passthrough: Vec<String>,
+}
+
+/// A command that has been found, with its whole environment. Not `Debug`: that holds secrets.
+#[derive(Clone)]
+pub struct Launch {
+    pub program: PathBuf,
+    pub args: Vec<OsString>,
+    pub cwd: Option<PathBuf>,
+    pub env: BTreeMap<OsString, OsString>,
+}
+
+impl Policy {
+    /// Gives the one server that has no command the words after `--upstream`.
+    pub fn set_upstream(&mut self, command: Vec<OsString>) -> Result<(), String> {
+        match self.servers.as_mut_slice() {
+            _ if command.is_empty() => Ok(()),
+            [server] if server.command.is_empty() => {
+                server.command = command;
+                Ok(())
+            }
+            _ => {
+                Err("--upstream cannot be used, because the policy gives each server's command"
+                    .into())
+            }
+        }
+    }
+}
+
+impl Server {
+    /// `withheld` names a variable of the gate's own, besides its token.
+    pub fn launch(&self, version: Version, withheld: Option<&str>) -> Result<Launch, String> {
+        let key = &self.key;
+        let Some((program, args)) = self.command.split_first() else {
+            return Err(format!(
+                "server {key:?} has no command: pass --upstream COMMAND [ARGS...]"
+            ));
+        };
+        let is_withheld = |name: &OsStr| {
+            name.eq_ignore_ascii_case(TOKEN_VARIABLE)
+                || withheld.is_some_and(|w| name.eq_ignore_ascii_case(w))
+        };
+        let is_basic = |name: &OsStr| {
+            platform::BASIC_VARIABLES.iter().any(|basic| name.eq_ignore_ascii_case(basic))
+                || name.as_encoded_bytes().starts_with(b"LC_")
+        };
+        let mut env: BTreeMap<_, _> = std::env::vars_os()
+            .filter(|(name, _)| !is_withheld(name) && (version == Version::V1 || is_basic(name)))
+            .collect();
+        for name in &self.env_passthrough {
+            let place = format!("servers.{key}.env_passthrough");
+            if is_withheld(name.as_ref()) {
+                return Err(format!("{place}: {name} is the gate's own and is never passed on"));
+            }
+            let value = std::env::var_os(name).ok_or(format!("{place}: {name} is not set"))?;
+            env.insert(name.into(), value);
+        }
+        env.extend(self.env.iter().map(|(name, value)| (name.into(), value.into())));
+
+        if let Some(cwd) = self.cwd.as_ref().filter(|cwd| !cwd.is_dir()) {
+            return Err(format!("servers.{key}.cwd: {} is not a folder", cwd.display()));
+        }
+        let search_path =
+            self.env.get("PATH").map(OsString::from).or_else(|| std::env::var_os("PATH"));
+        let base = self.cwd.clone().or_else(|| std::env::current_dir().ok()).unwrap_or_default();
+        // On Windows this also finds `npx.cmd` for `npx`.
+        let program = which::which_in(program, search_path, base).map_err(|_| {
+            format!("server {key:?}: the command {program:?} was not found, or is not executable")
+        })?;
+        Ok(Launch { program, args: args.to_vec(), cwd: self.cwd.clone(), env })
+    }
+}

@@ -1,0 +1,104 @@
+//! Untrusted text, made safe to show.
+
+use std::borrow::Cow;
+use std::sync::LazyLock;
+
+use regex::{Captures, Regex};
+
+/// Controls, bidirectional and invisible characters, odd spaces, and our own marker, so that no
+/// text can pose as an escape.
+static HIDDEN: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"[[\p{C}\p{Z}\p{Default_Ignorable_Code_Point}\x{2800}⟨]--[ ]]")
+        .expect("the pattern is valid")
+});
+
+fn replace_hidden(text: &str, escape: impl Fn(char) -> String) -> Cow<'_, str> {
+    if text.bytes().all(|byte| matches!(byte, b' '..=b'~')) {
+        return text.into();
+    }
+    HIDDEN.replace_all(text, |found: &Captures| found[0].chars().map(&escape).collect::<String>())
+}
+
+/// One line in which every character can be seen: a hidden one becomes a mark like `⟨U+202E⟩`.
+pub fn visible(text: &str) -> Cow<'_, str> {
+    replace_hidden(text, |c| format!("⟨U+{:04X}⟩", u32::from(c)))
+}
+
+/// JSON text with the same value, which a terminal cannot misread.
+pub fn visible_json(json: &str) -> Cow<'_, str> {
+    replace_hidden(json, |c| match c {
+        // Inside a string, a serializer has already escaped it.
+        '\n' => c.to_string(),
+        _ => c.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}")).collect(),
+    })
+}
+
+/// At most `limit` characters of `text`, and a note of how many are left out.
+pub fn shorten(text: &str, limit: usize) -> Cow<'_, str> {
+    match text.char_indices().nth(limit) {
+        None => text.into(),
+        Some((end, _)) => {
+            format!("{}… (+{} more)", &text[..end], text[end..].chars().count()).into()
+        }
+    }
+}
+
+/// A span such as `4m 05s`.
+pub fn duration(ms: i64) -> String {
+    let seconds = (ms.max(0) + 999) / 1000;
+    match seconds {
+        0..60 => format!("{seconds}s"),
+        60..3600 => format!("{}m {:02}s", seconds / 60, seconds % 60),
+        _ => format!("{}h {:02}m", seconds / 3600, seconds % 3600 / 60),
+    }
+}
+
+/// RFC 3339, in UTC.
+pub fn timestamp(unix_ms: i64) -> String {
+    let time = chrono::DateTime::from_timestamp_millis(unix_ms).unwrap_or_default();
+    time.to_rfc3339_opts(chrono::SecondsFormat::Secs, true)
+}
+
+/// `word`, safe to paste into a POSIX shell.
+pub fn shell_word(word: &str) -> String {
+    let word = visible(word);
+    shlex::try_quote(&word).map_or_else(|_| String::new(), Cow::into_owned)
+}
+
+/// Rows as aligned columns. Every cell is made [`visible`].
+pub fn table(rows: &[Vec<String>]) -> String {
+    let rows: Vec<Vec<_>> =
+        rows.iter().map(|row| row.iter().map(|c| visible(c)).collect()).collect();
+    let width = |column: usize| {
+        rows.iter().filter_map(|row| row.get(column)).map(|c| c.chars().count()).max().unwrap_or(0)
+    };
+    let widths: Vec<_> = (0..rows.first().map_or(0, Vec::len)).map(|c| width(c).min(80)).collect();
+    let line = |row: &Vec<Cow<str>>| {
+        let cells: String = row.iter().zip(&widths).map(|(c, &w)| format!("{c:w$}  ")).collect();
+        cells.trim_end().to_owned()
+    };
+    rows.iter().map(line).collect::<Vec<_>>().join("\n")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn hidden_characters_are_marked_and_ordinary_ones_kept() {
+        assert_eq!(
+            visible("a\u{1b}[2J\u{202e}\u{200b}\u{e0041}\u{3164}\u{a0}\n zoë 日本"),
+            "a⟨U+001B⟩[2J⟨U+202E⟩⟨U+200B⟩⟨U+E0041⟩⟨U+3164⟩⟨U+00A0⟩⟨U+000A⟩ zoë 日本"
+        );
+        assert_eq!(visible("⟨U+000A⟩"), "⟨U+27E8⟩U+000A⟩");
+    }
+
+    #[test]
+    fn visible_json_keeps_the_value() {
+        let value = serde_json::json!({"k": "\u{9b}\u{202e}\u{e0041}é\n"});
+        let pretty = format!("{value:#}");
+        let shown = visible_json(&pretty);
+        assert!(shown.contains(r"\u009b\u202e\udb40\udc41é\n"));
+        assert_eq!(serde_json::from_str::<serde_json::Value>(&shown).unwrap(), value);
+    }
+}

@@ -1,0 +1,233 @@
+//! Real runtimes to test against, and a bare gRPC client for what no command does.
+
+use std::io::{BufRead, BufReader};
+use std::net::SocketAddr;
+use std::process::{Child, Stdio};
+use std::sync::Arc;
+use std::time::Duration;
+
+use macp_runtime::log_store::LogStore;
+use macp_runtime::pb::macp_runtime_service_client::MacpRuntimeServiceClient;
+use macp_runtime::pb::macp_runtime_service_server::MacpRuntimeServiceServer;
+use macp_runtime::pb::{self, Ack, Envelope};
+use macp_runtime::policy::PolicyDefinition;
+use macp_runtime::registry::SessionRegistry;
+use macp_runtime::runtime::Runtime;
+use macp_runtime::security::{RateLimitConfig, SecurityLayer};
+use macp_runtime::server::MacpServer;
+use macp_runtime::storage::{FileBackend, MemoryBackend, StorageBackend};
+use serde_json::Value;
+use tonic::transport::server::TcpIncoming;
+use tonic::transport::{Channel, Identity, Server, ServerTlsConfig};
+
+use super::World;
+
+/// A certificate for `localhost` and its key, signed by a new CA. All are PEM.
+#[derive(Clone)]
+pub struct Tls {
+    pub ca: String,
+    pub certificate: String,
+    pub key: String,
+}
+
+impl Tls {
+    pub fn new() -> Self {
+        let mut params = rcgen::CertificateParams::default();
+        params.is_ca = rcgen::IsCa::Ca(rcgen::BasicConstraints::Unconstrained);
+        params.distinguished_name.push(rcgen::DnType::CommonName, "test CA");
+        let ca = rcgen::CertifiedIssuer::self_signed(params, rcgen::KeyPair::generate().unwrap())
+            .unwrap();
+        let key = rcgen::KeyPair::generate().unwrap();
+        let params =
+            rcgen::CertificateParams::new(["localhost".into(), "127.0.0.1".into()]).unwrap();
+        Self {
+            ca: ca.pem(),
+            certificate: params.signed_by(&key, &ca).unwrap().pem(),
+            key: key.serialize_pem(),
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct StockOptions {
+    /// Stores in the world's folder, and so compacts ended sessions.
+    pub durable: bool,
+    pub tls: Option<Tls>,
+    /// As in `MACP_AUTH_TOKENS_JSON`.
+    pub tokens: Option<Value>,
+    /// Session starts allowed in each window.
+    pub start_limit: Option<(usize, Duration)>,
+}
+
+/// `macp-runtime` with the transport limits of its own binary, and none of our hosting code.
+pub struct StockRuntime {
+    pub address: SocketAddr,
+    runtime: Arc<Runtime>,
+    executor: tokio::runtime::Runtime,
+}
+
+impl StockRuntime {
+    /// Starts one, and points the world's processes at it.
+    pub fn start(world: &mut World, options: StockOptions) -> Self {
+        let storage: Arc<dyn StorageBackend> = match options.durable {
+            true => Arc::new(FileBackend::new(world.path("stock")).unwrap()),
+            false => Arc::new(MemoryBackend),
+        };
+        let runtime = Arc::new(Runtime::new(
+            storage,
+            Arc::new(SessionRegistry::new()),
+            Arc::new(LogStore::new()),
+        ));
+        let mut security = SecurityLayer::dev_mode();
+        if let Some(tokens) = options.tokens {
+            security = security.with_static_tokens(&tokens.to_string()).unwrap();
+        }
+        if let Some((limit, window)) = options.start_limit {
+            security = security.with_rate_limits(
+                RateLimitConfig { limit, window },
+                RateLimitConfig { limit: limit * 10, window },
+            );
+        }
+        let service = MacpRuntimeServiceServer::new(MacpServer::new(runtime.clone(), security))
+            .max_decoding_message_size((1 << 20) + (64 << 10));
+        let mut server = Server::builder()
+            .max_concurrent_streams(Some(128))
+            .concurrency_limit_per_connection(64);
+
+        let executor = tokio::runtime::Runtime::new().unwrap();
+        let _inside = executor.enter();
+        let incoming =
+            TcpIncoming::bind(([127, 0, 0, 1], 0).into()).unwrap().with_nodelay(Some(true));
+        let address = incoming.local_addr().unwrap();
+        match options.tls {
+            Some(tls) => {
+                let identity = Identity::from_pem(tls.certificate, tls.key);
+                server = server.tls_config(ServerTlsConfig::new().identity(identity)).unwrap();
+                world.set("MACP_RUNTIME_TARGET", format!("localhost:{}", address.port()));
+            }
+            None => world.connect(address),
+        }
+        executor.spawn(server.add_service(service).serve_with_incoming(incoming));
+        Self { address, runtime, executor }
+    }
+
+    pub fn register_policy(&self, id: &str, mode: &str, rules: Value) {
+        let policy = PolicyDefinition {
+            policy_id: id.into(),
+            mode: mode.into(),
+            description: "test".into(),
+            rules,
+            schema_version: 1,
+        };
+        self.runtime.register_policy(policy).unwrap();
+    }
+
+    /// Drops ended sessions from memory, as the runtime does after an hour.
+    pub fn evict(&self) {
+        std::thread::sleep(Duration::from_millis(2));
+        self.executor.block_on(self.runtime.evict_stale_sessions(0));
+    }
+}
+
+/// `macp-mcp runtime serve`, as a process.
+pub struct Served {
+    pub address: String,
+    child: Child,
+}
+
+impl Served {
+    pub fn start(world: &World, listen: &str, options: &[&str]) -> Self {
+        let mut command =
+            world.command(&[&["runtime", "serve", "--listen", listen], options].concat());
+        let mut child = command.stdout(Stdio::piped()).spawn().unwrap();
+        let mut line = String::new();
+        BufReader::new(child.stdout.take().unwrap()).read_line(&mut line).unwrap();
+        Self {
+            address: line.split(' ').nth(2).expect("it says where it listens").to_owned(),
+            child,
+        }
+    }
+
+    pub fn pid(&self) -> u32 {
+        self.child.id()
+    }
+}
+
+/// Dropping it is `kill -9`.
+impl Drop for Served {
+    fn drop(&mut self) {
+        let _ = self.child.kill();
+        let _ = self.child.wait();
+    }
+}
+
+/// A plaintext client that acts as any bearer value.
+pub struct Grpc {
+    stub: MacpRuntimeServiceClient<Channel>,
+    executor: tokio::runtime::Runtime,
+}
+
+fn request<T>(bearer: &str, message: T) -> tonic::Request<T> {
+    let mut request = tonic::Request::new(message);
+    request.metadata_mut().insert("authorization", format!("Bearer {bearer}").parse().unwrap());
+    request
+}
+
+impl Grpc {
+    pub fn connect(address: impl std::fmt::Display) -> Self {
+        let executor = tokio::runtime::Runtime::new().unwrap();
+        let stub = executor
+            .block_on(MacpRuntimeServiceClient::connect(format!("http://{address}")))
+            .unwrap();
+        Self { stub, executor }
+    }
+
+    pub fn send(
+        &mut self,
+        bearer: &str,
+        session_id: &str,
+        mode: &str,
+        kind: &str,
+        payload: impl prost::Message,
+    ) -> Ack {
+        let envelope = Envelope {
+            macp_version: "1.0".into(),
+            mode: mode.into(),
+            message_type: kind.into(),
+            message_id: uuid::Uuid::new_v4().to_string(),
+            session_id: session_id.into(),
+            payload: payload.encode_to_vec(),
+            ..Envelope::default()
+        };
+        let sending = self.stub.send(request(bearer, pb::SendRequest { envelope: Some(envelope) }));
+        self.executor.block_on(sending).unwrap().into_inner().ack.unwrap()
+    }
+
+    pub fn sessions(&mut self) -> Vec<pb::SessionMetadata> {
+        let (mut sessions, mut page_token) = (Vec::new(), String::new());
+        loop {
+            let listing = self.stub.list_sessions(request(
+                "anyone",
+                pb::ListSessionsRequest { page_size: 1000, page_token },
+            ));
+            let page = self.executor.block_on(listing).unwrap().into_inner();
+            sessions.extend(page.sessions);
+            page_token = page.next_page_token;
+            if page_token.is_empty() {
+                return sessions;
+            }
+        }
+    }
+
+    pub fn cancel(&mut self, bearer: &str, session_id: &str) {
+        let message =
+            pb::CancelSessionRequest { session_id: session_id.into(), reason: "test".into() };
+        self.executor.block_on(self.stub.cancel_session(request(bearer, message))).unwrap();
+    }
+
+    pub fn suspend(&mut self, bearer: &str, session_id: &str) {
+        let message =
+            pb::SuspendSessionRequest { session_id: session_id.into(), reason: "test".into() };
+        self.executor.block_on(self.stub.suspend_session(request(bearer, message))).unwrap();
+    }
+}
