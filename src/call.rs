@@ -72,12 +72,16 @@ impl Call {
         })
     }
 
+    /// From `{"arguments", "server", "tool"}`.
+    pub(crate) fn from_parts(parts: &Value) -> Option<Self> {
+        let arguments = parts.get("arguments").filter(|arguments| arguments.is_object())?;
+        Self::from_value(parts["server"].as_str()?, parts["tool"].as_str()?, arguments).ok()
+    }
+
     /// The call that `preimage` spells, if it is exactly the canonical form of one.
     pub(crate) fn from_preimage(preimage: &[u8]) -> Option<Self> {
-        let value = json::parse(std::str::from_utf8(preimage).ok()?).ok()?;
-        let arguments = value.get("arguments").filter(|arguments| arguments.is_object())?;
-        let call = Self::from_value(value["server"].as_str()?, value["tool"].as_str()?, arguments);
-        call.ok().filter(|call| call.preimage.as_bytes() == preimage)
+        let parts = json::parse(std::str::from_utf8(preimage).ok()?).ok()?;
+        Self::from_parts(&parts).filter(|call| call.preimage.as_bytes() == preimage)
     }
 
     /// `sha256:` and the hex SHA-256 of [`Call::preimage`].

@@ -22,20 +22,11 @@ pub mod wire {
 
 #[cfg(test)]
 mod tests {
-    use std::{env, fs, path::Path};
-
     #[test]
-    fn generated_copy_is_current() {
+    fn the_generated_copy_is_current() {
         for file in ["tools.rs", "approver.rs", "policy.rs", "wire.rs"] {
-            let built = fs::read_to_string(Path::new(env!("OUT_DIR")).join(file)).unwrap();
-            let copy = Path::new(env!("CARGO_MANIFEST_DIR")).join("generated").join(file);
-            if env::var_os("REFRESH_GENERATED").is_some() {
-                fs::write(&copy, &built).unwrap();
-            }
-            assert!(
-                fs::read_to_string(&copy).unwrap() == built,
-                "generated/{file} has drifted: run REFRESH_GENERATED=1 cargo test --lib generated"
-            );
+            let built = std::fs::read_to_string(format!("{}/{file}", env!("OUT_DIR"))).unwrap();
+            crate::testing::assert_generated(&format!("generated/{file}"), &built);
         }
     }
 }

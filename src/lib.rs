@@ -33,6 +33,12 @@ pub mod cli;
 mod peer;
 mod scripted;
 
+mod doctor;
+mod host_config;
+#[cfg(feature = "embedded")]
+mod receipt;
+mod starter;
+
 mod approver;
 mod gate;
 #[cfg(feature = "embedded")]

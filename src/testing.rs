@@ -63,3 +63,14 @@ pub fn runtime_vectors(folder: &str) -> Vec<Value> {
 pub fn policy(document: Value) -> crate::policy::Policy {
     crate::policy::Policy::from_json(&document, String::new(), Path::new(""), "gate").unwrap()
 }
+
+/// Checks the committed copy of a generated file, or rewrites it when asked to.
+pub fn assert_generated(path: &str, current: &str) {
+    if std::env::var_os("REFRESH_GENERATED").is_some() {
+        std::fs::write(project_file(path), current).unwrap();
+    }
+    assert!(
+        std::fs::read_to_string(project_file(path)).unwrap() == current,
+        "{path} has drifted: run REFRESH_GENERATED=1 cargo test --lib generated"
+    );
+}

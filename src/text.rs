@@ -66,14 +66,18 @@ pub fn shell_word(word: &str) -> String {
 }
 
 /// Rows as aligned columns. Every cell is made [`visible`].
-pub fn table(rows: &[Vec<String>]) -> String {
+pub fn table<const N: usize>(
+    header: [&str; N],
+    rows: impl IntoIterator<Item = Vec<String>>,
+) -> String {
+    let rows = [header.map(str::to_owned).to_vec()].into_iter().chain(rows);
     let rows: Vec<Vec<_>> =
-        rows.iter().map(|row| row.iter().map(|c| visible(c)).collect()).collect();
+        rows.map(|row| row.iter().map(|cell| visible(cell).into_owned()).collect()).collect();
     let width = |column: usize| {
         rows.iter().filter_map(|row| row.get(column)).map(|c| c.chars().count()).max().unwrap_or(0)
     };
-    let widths: Vec<_> = (0..rows.first().map_or(0, Vec::len)).map(|c| width(c).min(80)).collect();
-    let line = |row: &Vec<Cow<str>>| {
+    let widths: Vec<_> = (0..N).map(|c| width(c).min(80)).collect();
+    let line = |row: &Vec<String>| {
         let cells: String = row.iter().zip(&widths).map(|(c, &w)| format!("{c:w$}  ")).collect();
         cells.trim_end().to_owned()
     };

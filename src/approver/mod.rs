@@ -97,12 +97,15 @@ impl Approver {
 
     /// The whole session id that `prefix` starts.
     pub async fn resolve(&self, prefix: &str) -> Result<String> {
-        let prefix = prefix.trim().to_lowercase();
+        let prefix = prefix.trim();
         if prefix.len() == uuid::fmt::Hyphenated::LENGTH {
-            return Ok(prefix);
+            return Ok(prefix.to_owned());
         }
         let mut sessions = self.client.sessions().await?;
-        sessions.retain(|session| !prefix.is_empty() && session.session_id.starts_with(&prefix));
+        sessions.retain(|session| !prefix.is_empty() && session.session_id.starts_with(prefix));
+        if sessions.iter().any(|session| session.session_id == prefix) {
+            return Ok(prefix.to_owned());
+        }
         // Someone else's session matches only so that reading it can say whose it is.
         if sessions.iter().any(|session| self.is_asked_in(session)) {
             sessions.retain(|session| self.is_asked_in(session));

@@ -1,11 +1,12 @@
 //! The audit log: one hash-chained `.jsonl` file for each run of a gate.
 
+pub mod anchors;
 mod mask;
 pub mod reader;
 mod record;
 mod writer;
 
-pub use self::mask::mask;
+pub use self::mask::{is_secret_like, mask};
 pub use self::record::{Entry, Outcome, Released};
 pub use self::writer::{Log, Recorder};
 

@@ -119,9 +119,10 @@ fn list(name: &str, calls: &[HeldCall]) {
             arguments,
         ]
     };
-    let header =
-        ["ID", "CALL", "ASKED BY", "APPROVALS", "STATUS", "ARGUMENTS"].map(str::to_owned).to_vec();
-    say(text::table(&[header].into_iter().chain(calls.iter().map(row)).collect::<Vec<_>>()));
+    say(text::table(
+        ["ID", "CALL", "ASKED BY", "APPROVALS", "STATUS", "ARGUMENTS"],
+        calls.iter().map(row),
+    ));
 }
 
 fn status(call: &HeldCall) -> String {

@@ -60,7 +60,8 @@ fn configure(args: Args, settings: &crate::config::Settings) -> Result<Gate, Str
         .servers
         .iter()
         .map(|server| server.launch(policy.version, args.notify_env.as_deref()));
-    let launches = launches.collect::<Result<_, _>>().map_err(in_policy)?;
+    let launches =
+        launches.collect::<Result<_, _>>().map_err(|faults| in_policy(faults[0].to_string()))?;
     let audit_folder = match args.audit {
         None if policy.version == Version::V2 && !args.no_audit => Some(audit::default_folder()?),
         given => given,

@@ -1,10 +1,17 @@
 //! Arguments, environment, exit codes and wiring. It is not part of the library's interface.
 
 mod approvals;
+mod audit;
+mod audit_verify;
 #[cfg(feature = "embedded")]
 mod demo;
+mod doctor;
+mod explain;
 mod gate;
+mod init;
 mod output;
+#[cfg(feature = "embedded")]
+mod receipt;
 #[cfg(feature = "embedded")]
 mod runtime;
 mod watch;
@@ -52,12 +59,25 @@ enum Command {
     /// See a gate approve, reject and expire calls, with nothing to set up
     #[cfg(feature = "embedded")]
     Demo(demo::Args),
+    /// Write a safe first policy for the servers that you already use
+    Init(init::Args),
     /// Stand between an MCP host and its servers, holding calls as a policy says
     Gate(gate::Args),
     /// See and decide held calls in this terminal
     Approvals(approvals::Args),
     /// Be a stdio MCP server through which an agent decides held calls
     Approver(Identity),
+    /// Check a policy and its set-up for whatever makes a gate unsafe or unusable
+    Doctor(doctor::Args),
+    /// Show which rule decides a call, and why
+    Explain(explain::Args),
+    /// Read and check the audit logs
+    #[command(subcommand)]
+    Audit(audit::Command),
+    /// Export and check signed proof of who approved what
+    #[cfg(feature = "embedded")]
+    #[command(subcommand)]
+    Receipt(receipt::Command),
     /// Look after the embedded runtime, or host one for a team
     #[cfg(feature = "embedded")]
     #[command(subcommand)]
@@ -129,6 +149,12 @@ fn run(command: Option<Command>) -> Outcome {
         None => serve_tools(DecisionTools::new(&settings()?), "the MACP Decision tools"),
         #[cfg(feature = "embedded")]
         Some(Command::Demo(args)) => block_on(demo::run(args)),
+        Some(Command::Init(args)) => block_on(init::run(args)),
+        Some(Command::Doctor(args)) => block_on(doctor::run(args)),
+        Some(Command::Explain(args)) => explain::run(args),
+        Some(Command::Audit(command)) => block_on(audit::run(command)),
+        #[cfg(feature = "embedded")]
+        Some(Command::Receipt(command)) => block_on(receipt::run(command)),
         Some(Command::Gate(args)) => gate::run(args),
         Some(Command::Approvals(args)) => block_on(approvals::run(args)),
         Some(Command::Approver(identity)) => {

@@ -183,16 +183,11 @@ fn token(tokens: &TokenFile, command: TokenCommand) -> Result<(), String> {
             ));
         }
         TokenCommand::List => {
-            let row = |(name, token): (String, crate::local::tokens::Token)| {
-                vec![name, text::timestamp(token.created_at_unix_ms)]
-            };
-            let header = vec!["IDENTITY".to_owned(), "CREATED".to_owned()];
-            say(text::table(
-                &[header]
-                    .into_iter()
-                    .chain(tokens.read()?.into_iter().map(row))
-                    .collect::<Vec<_>>(),
-            ));
+            let rows = tokens
+                .read()?
+                .into_iter()
+                .map(|(name, token)| vec![name, text::timestamp(token.created_at_unix_ms)]);
+            say(text::table(["IDENTITY", "CREATED"], rows));
         }
         TokenCommand::Revoke { name } => {
             tokens.revoke(&name)?;

@@ -11,7 +11,7 @@ use std::sync::Arc;
 use wildmatch::WildMatch;
 
 pub use self::condition::{Condition, Facts, is_under};
-pub use self::upstream::{Launch, Server};
+pub use self::upstream::{Launch, LaunchFault, Server};
 use crate::tally::Approval;
 
 /// The label of a result whose rule gives none.

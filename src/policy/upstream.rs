@@ -30,6 +30,21 @@ pub struct Launch {
     pub env: BTreeMap<OsString, OsString>,
 }
 
+/// Why a server cannot be started. Each holds the server's key first.
+#[derive(Debug, thiserror::Error)]
+pub enum LaunchFault {
+    #[error("server {0:?} has no command: pass --upstream COMMAND [ARGS...]")]
+    NoCommand(String),
+    #[error("server {0:?}: the command {1:?} was not found, or is not executable")]
+    NotFound(String, OsString),
+    #[error("servers.{0}.env_passthrough: {1} is not set")]
+    Unset(String, String),
+    #[error("servers.{0}.env_passthrough: {1} is the gate's own and is never passed on")]
+    Withheld(String, String),
+    #[error("servers.{0}.cwd: {1:?} is not a folder")]
+    NoFolder(String, PathBuf),
+}
+
 impl Policy {
     /// Gives the one server that has no command the words after `--upstream`.
     pub fn set_upstream(&mut self, command: Vec<OsString>) -> Result<(), String> {
@@ -48,14 +63,14 @@ impl Policy {
 }
 
 impl Server {
-    /// `withheld` names a variable of the gate's own, besides its token.
-    pub fn launch(&self, version: Version, withheld: Option<&str>) -> Result<Launch, String> {
-        let key = &self.key;
-        let Some((program, args)) = self.command.split_first() else {
-            return Err(format!(
-                "server {key:?} has no command: pass --upstream COMMAND [ARGS...]"
-            ));
-        };
+    /// `withheld` names a variable of the gate's own, besides its token. An error has every fault.
+    pub fn launch(
+        &self,
+        version: Version,
+        withheld: Option<&str>,
+    ) -> Result<Launch, Vec<LaunchFault>> {
+        let key = || self.key.clone();
+        let mut faults = Vec::new();
         let is_withheld = |name: &OsStr| {
             name.eq_ignore_ascii_case(TOKEN_VARIABLE)
                 || withheld.is_some_and(|w| name.eq_ignore_ascii_case(w))
@@ -68,25 +83,33 @@ impl Server {
             .filter(|(name, _)| !is_withheld(name) && (version == Version::V1 || is_basic(name)))
             .collect();
         for name in &self.env_passthrough {
-            let place = format!("servers.{key}.env_passthrough");
-            if is_withheld(name.as_ref()) {
-                return Err(format!("{place}: {name} is the gate's own and is never passed on"));
+            match std::env::var_os(name) {
+                _ if is_withheld(name.as_ref()) => {
+                    faults.push(LaunchFault::Withheld(key(), name.clone()))
+                }
+                Some(value) => drop(env.insert(name.into(), value)),
+                None => faults.push(LaunchFault::Unset(key(), name.clone())),
             }
-            let value = std::env::var_os(name).ok_or(format!("{place}: {name} is not set"))?;
-            env.insert(name.into(), value);
         }
         env.extend(self.env.iter().map(|(name, value)| (name.into(), value.into())));
-
         if let Some(cwd) = self.cwd.as_ref().filter(|cwd| !cwd.is_dir()) {
-            return Err(format!("servers.{key}.cwd: {} is not a folder", cwd.display()));
+            faults.push(LaunchFault::NoFolder(key(), cwd.clone()));
         }
+        match self.program() {
+            Ok(program) if faults.is_empty() => {
+                Ok(Launch { program, args: self.command[1..].to_vec(), cwd: self.cwd.clone(), env })
+            }
+            program => Err(program.err().into_iter().chain(faults).collect()),
+        }
+    }
+
+    fn program(&self) -> Result<PathBuf, LaunchFault> {
+        let name = self.command.first().ok_or_else(|| LaunchFault::NoCommand(self.key.clone()))?;
         let search_path =
             self.env.get("PATH").map(OsString::from).or_else(|| std::env::var_os("PATH"));
         let base = self.cwd.clone().or_else(|| std::env::current_dir().ok()).unwrap_or_default();
         // On Windows this also finds `npx.cmd` for `npx`.
-        let program = which::which_in(program, search_path, base).map_err(|_| {
-            format!("server {key:?}: the command {program:?} was not found, or is not executable")
-        })?;
-        Ok(Launch { program, args: args.to_vec(), cwd: self.cwd.clone(), env })
+        which::which_in(name, search_path, base)
+            .map_err(|_| LaunchFault::NotFound(self.key.clone(), name.clone()))
     }
 }

@@ -1,0 +1,77 @@
+use std::path::PathBuf;
+use std::time::Duration;
+
+use super::gate::UpstreamCommand;
+use super::output::{say, say_json, say_line};
+use super::{Failure, Outcome};
+use crate::doctor::{self, Examination, Report, Severity};
+use crate::text;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The policy file
+    #[arg(long, value_name = "FILE")]
+    policy: PathBuf,
+    /// Also start each server to list its tools, and contact the runtime. No tool is called
+    #[arg(long)]
+    discover: bool,
+    /// How long a server has to list its tools
+    #[arg(long, value_name = "MS", requires = "discover", default_value_t = doctor::ANSWER_WITHIN.as_millis() as u64)]
+    timeout_ms: u64,
+    /// Also check this `mcpServers` file for a gated server that is registered directly
+    #[arg(long, value_name = "FILE")]
+    host_config: Option<PathBuf>,
+    /// Print the report as JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    upstream: UpstreamCommand,
+}
+
+pub async fn run(args: Args) -> Outcome {
+    let examination = Examination {
+        policy: args.policy,
+        upstream: args.upstream.into_words(),
+        discover: args.discover.then_some(Duration::from_millis(args.timeout_ms)),
+        host_config: args.host_config,
+    };
+    let report = examination.run(&super::settings()?).await.map_err(Failure::Usage)?;
+    match args.json {
+        true => say_json(&report)?,
+        false => print(&report),
+    }
+    if report.sound { Ok(()) } else { Err(Failure::Reported) }
+}
+
+fn print(report: &Report) {
+    report.checked.iter().for_each(|check| say_line(format!("ok       {check}")));
+    for finding in &report.findings {
+        let label = if finding.severity == Severity::Error { "ERROR" } else { "warning" };
+        say_line(format!("{label:9}{}", finding.message));
+    }
+    if !report.tools.is_empty() {
+        let mut rows = Vec::new();
+        for tool in &report.tools {
+            let rules = tool.rules.iter().map(|rule| {
+                let when =
+                    rule.when.as_ref().map(|when| format!(" when {when}")).unwrap_or_default();
+                format!("{}: {}{when}", rule.rule, rule.effect)
+            });
+            let read_only = if tool.read_only { "yes" } else { "no" };
+            rows.push(vec![
+                tool.server.clone(),
+                tool.tool.clone(),
+                read_only.to_owned(),
+                rules.collect::<Vec<_>>().join("; "),
+            ]);
+        }
+        say(format!("\n{}", text::table(["SERVER", "TOOL", "READ-ONLY", "GOVERNED BY"], rows)));
+    }
+    say("\nUnverified:");
+    report.unverified.iter().for_each(|unknown| say_line(format!("  - {unknown}")));
+    say(if report.sound {
+        "\nSound, as far as was checked."
+    } else {
+        "\nNot sound: mend each ERROR above."
+    });
+}

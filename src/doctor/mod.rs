@@ -1,0 +1,78 @@
+//! Finds what would make a gate unsafe or unusable, and says what it could not check.
+
+mod discover;
+mod report;
+mod setup;
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::time::Duration;
+
+pub use self::discover::{ANSWER_WITHIN, Offer, offer};
+use self::report::Code;
+pub use self::report::{Report, Severity};
+use crate::config::Settings;
+use crate::host_config;
+use crate::policy::Policy;
+use crate::runtime::Client;
+
+pub struct Examination {
+    pub policy: PathBuf,
+    pub upstream: Vec<OsString>,
+    /// How long each server has to list its tools. `None` starts and contacts nothing.
+    pub discover: Option<Duration>,
+    pub host_config: Option<PathBuf>,
+}
+
+impl Examination {
+    /// An error is bad usage. Everything else is in the report.
+    pub async fn run(self, settings: &Settings) -> Result<Report, String> {
+        let host = self.host_config.as_deref().map(host_config::read).transpose()?;
+        let mut report = Report::new(&self.policy);
+        report.cannot_know(
+            "whether the agent can reach the same resources another way, such as a shell",
+        );
+        report.cannot_know("whether the approvers' names are the identities that they vote under");
+        let mut policy = match Policy::load(&self.policy, &settings.agent_id) {
+            Ok(policy) => policy,
+            Err(why) => {
+                report.error(Code::InvalidPolicy, why);
+                report.cannot_know("anything else, until the policy loads");
+                return Ok(report);
+            }
+        };
+        policy.set_upstream(self.upstream)?;
+        let (version, servers, rules) =
+            (policy.version as u8, policy.servers.len(), policy.rules.len());
+        report.passed(format!(
+            "the policy loads (version {version}; servers: {servers}; rules: {rules})"
+        ));
+        if self.discover.is_some() && policy.servers[0].command.is_empty() {
+            return Err("--discover needs the server's command: pass --upstream COMMAND [ARGS...]"
+                .to_owned());
+        }
+
+        let launches = setup::check_servers(&policy, &mut report);
+        setup::check_shadowing(&policy, &mut report);
+        setup::check_exposure(&policy, &self.policy, &mut report);
+        match host {
+            Some(entries) => setup::check_host(&policy, &entries, &mut report),
+            None => report.cannot_know(
+                "whether the host also registers a gated server directly (pass --host-config)",
+            ),
+        }
+        if let Some(within) = self.discover {
+            discover::check_tools(&policy, &launches, within, &mut report).await;
+            discover::check_runtime(&policy, &Client::new(settings), &mut report).await;
+            report.cannot_know("whether the servers' read-only hints are true, and which tools they will offer later");
+        } else {
+            report.cannot_know(
+                "whether the servers start, and which tools the rules match (pass --discover)",
+            );
+            report.cannot_know(
+                "whether the runtime is reachable and accepts this identity (pass --discover)",
+            );
+        }
+        Ok(report)
+    }
+}

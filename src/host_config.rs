@@ -1,0 +1,119 @@
+//! An MCP host's list of servers: the `mcpServers` file of Claude Desktop, Claude Code or Cursor.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::json;
+
+/// Programs that only start the server which their first argument names.
+const LAUNCHERS: [&str; 18] = [
+    "npx", "npm", "pnpm", "pnpx", "yarn", "bun", "bunx", "node", "deno", "uv", "uvx", "pipx",
+    "python", "python3", "cmd", "sh", "bash", "env",
+];
+const LAUNCHER_VERBS: [&str; 6] = ["run", "exec", "dlx", "tool", "/c", "x"];
+
+/// Not `Debug`: it may hold secrets.
+#[derive(Deserialize)]
+pub struct Entry {
+    /// Absent for a server that is reached over HTTP.
+    pub command: Option<String>,
+    #[serde(default)]
+    pub args: Vec<String>,
+    #[serde(default)]
+    env: BTreeMap<String, Value>,
+    pub cwd: Option<PathBuf>,
+    #[serde(default)]
+    pub disabled: bool,
+}
+
+/// The entries by name. Claude Code's per-project ones are named `project: name`.
+pub fn read(path: &Path) -> Result<BTreeMap<String, Entry>, String> {
+    let at = |why: String| format!("{}: {why}", path.display());
+    let (document, _) = json::read_file(path).map_err(at)?;
+    let projects = document["projects"].as_object().into_iter().flatten();
+    let lists = [("", &document["mcpServers"]), ("", &document["servers"])].into_iter();
+    let lists: Vec<_> = lists
+        .chain(projects.map(|(project, settings)| (project.as_str(), &settings["mcpServers"])))
+        .filter_map(|(project, list)| Some((project, list.as_object()?)))
+        .collect();
+    if lists.is_empty() {
+        return Err(at("has no \"mcpServers\" object".to_owned()));
+    }
+    let mut entries = BTreeMap::new();
+    for (project, list) in lists {
+        for (name, entry) in list {
+            // serde's own message would quote the value, which may be a secret.
+            let entry = serde_path_to_error::deserialize(entry).map_err(|error| {
+                at(format!("mcpServers.{name}.{}: has the wrong type", error.path()))
+            })?;
+            entries.insert(
+                if project.is_empty() { name.clone() } else { format!("{project}: {name}") },
+                entry,
+            );
+        }
+    }
+    Ok(entries)
+}
+
+impl Entry {
+    pub fn words(&self) -> Vec<String> {
+        self.command.iter().chain(&self.args).cloned().collect()
+    }
+
+    pub fn env(&self) -> BTreeMap<String, String> {
+        let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+        self.env.iter().map(|(name, value)| (name.clone(), text(value))).collect()
+    }
+
+    pub fn is_gate(&self) -> bool {
+        self.args.iter().any(|word| word == "gate")
+            && self.args.iter().any(|word| word.starts_with("--policy"))
+    }
+
+    /// What a gate entry has after `--upstream`.
+    pub fn upstream(&self) -> Vec<String> {
+        self.args.iter().skip_while(|word| *word != "--upstream").skip(1).cloned().collect()
+    }
+}
+
+/// What a command line runs, however it is launched: `npx -y pkg@1 /dir` and `pkg` both run `pkg`.
+pub fn program_of(words: &[String]) -> Option<String> {
+    let file_name = |word: &str| {
+        let name = word.rsplit(['/', '\\']).next().unwrap_or(word).to_lowercase();
+        let name = name.split(['@', '=']).next().unwrap_or_default();
+        name.trim_end_matches(".exe").trim_end_matches(".cmd").to_owned()
+    };
+    let is_launcher = |word: &String| {
+        LAUNCHERS.contains(&file_name(word).as_str()) || LAUNCHER_VERBS.contains(&word.as_str())
+    };
+    let mut rest = words.iter().filter(|word| !word.starts_with('-') && !is_launcher(word));
+    let program = rest.next()?;
+    Some(match file_name(program) {
+        // The image comes last among a container's options, and a script's own name says little.
+        name if name == "docker" || name == "podman" => rest.next_back()?.clone(),
+        name if name.contains('.') || name.is_empty() => program.clone(),
+        name => name.trim_start_matches("mcp-").to_owned(),
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn one_server_is_known_under_each_way_to_start_it() {
+        let program =
+            |line: &str| program_of(&line.split(' ').map(str::to_owned).collect::<Vec<_>>());
+        let filesystem = program("npx -y @modelcontextprotocol/server-filesystem /a");
+        assert_eq!(
+            program("cmd /c npx.cmd @modelcontextprotocol/server-filesystem@latest /b"),
+            filesystem
+        );
+        assert_eq!(program("/usr/bin/mcp-server-filesystem /c"), filesystem);
+        assert_ne!(program("npx -y @modelcontextprotocol/server-memory"), filesystem);
+        assert_ne!(program("node /a/index.js"), program("node /b/index.js"));
+    }
+}

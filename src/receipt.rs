@@ -1,0 +1,149 @@
+//! A runtime's signed receipt with the call that it decided, and checking both offline.
+
+use std::path::Path;
+
+use macp_core::receipt::{self, AttestationOutcome, TrustedKeys, Verdict};
+use serde_json::{Value, json};
+
+use crate::call::Call;
+use crate::commitment::Reason;
+use crate::contract::wire;
+use crate::{json, tally};
+
+const FORMAT: &str = "macp-mcp-receipt/1";
+
+/// A receipt whose parts agree with each other.
+pub struct Checked {
+    pub receipt: Value,
+    pub signature: Signature,
+    /// `None` for a twin's Commitment, which binds neither the arguments nor the voters.
+    pub reason: Option<Reason>,
+    pub call: Option<Call>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Signature {
+    Valid,
+    Unsigned,
+    UnknownKey,
+}
+
+pub fn reason_in(receipt: &Value) -> Option<Reason> {
+    Reason::parse(receipt["commitment"]["reason"].as_str()?)
+}
+
+/// The file holds nothing that the receipt does not bind, so all of it can be checked.
+pub fn export(receipt: Value, call: Option<&Call>) -> Value {
+    let reason = reason_in(&receipt);
+    let call = call.filter(|call| {
+        reason.as_ref().is_some_and(|reason| reason.context_id == call.context_id())
+    });
+    let call = call.map(|call| json!({"server": call.server(), "tool": call.tool(), "arguments": call.arguments_value()}));
+    json!({"format": FORMAT, "call": call, "ballots": reason.map(|reason| reason.ballots), "receipt": receipt})
+}
+
+pub fn trusted_keys(jwks: &Value) -> Result<TrustedKeys, String> {
+    let mut keys = TrustedKeys::new();
+    match receipt::add_jwks(jwks, &mut keys) {
+        Ok(0) => Err("holds no Ed25519 public key; `macp-mcp receipt keys` prints them".to_owned()),
+        Ok(_) => Ok(keys),
+        Err(error) => Err(error.to_string()),
+    }
+}
+
+pub fn read_keys(path: &Path) -> Result<TrustedKeys, String> {
+    json::read_file(path)
+        .and_then(|(jwks, _)| trusted_keys(&jwks))
+        .map_err(|why| format!("{}: {why}", path.display()))
+}
+
+/// Checks an exported file, or a runtime's bare receipt. The error says what was changed.
+pub fn check(file: &Value, keys: &TrustedKeys) -> Result<Checked, String> {
+    let is_bare = file.get("receipt_format").is_some();
+    if !is_bare && file["format"] != FORMAT {
+        return Err(format!("its format is {}, and this release reads {FORMAT}", file["format"]));
+    }
+    let receipt = if is_bare { file } else { &file["receipt"] };
+    let signature = signature(receipt, keys)?;
+    let reason = reason_in(receipt);
+    let call = Call::from_parts(&file["call"]).filter(|_| !is_bare);
+    if !is_bare && export(receipt.clone(), call.as_ref()) != *file {
+        return Err(match &reason {
+            Some(reason)
+                if !file["call"].is_null()
+                    && call.is_none_or(|call| call.context_id() != reason.context_id) =>
+            {
+                "the call was changed: it does not hash to the context_id in the Commitment"
+                    .to_owned()
+            }
+            _ => "the ballots, or some other part beside the receipt, were changed".to_owned(),
+        });
+    }
+    let checked = Checked { receipt: receipt.clone(), signature, reason, call };
+    checked
+        .is_consistent()
+        .then_some(checked)
+        .ok_or_else(|| "the Commitment contradicts its own reason".to_owned())
+}
+
+fn signature(receipt: &Value, keys: &TrustedKeys) -> Result<Signature, String> {
+    let verification = receipt::verify(receipt, keys);
+    match verification.verdict {
+        _ if verification.attestations.contains(&AttestationOutcome::Invalid) => {
+            Err("the signature does not match: the receipt was changed after it was signed"
+                .to_owned())
+        }
+        Verdict::Attested => Ok(Signature::Valid),
+        Verdict::IntegrityOnly if verification.attestations.is_empty() => Ok(Signature::Unsigned),
+        Verdict::IntegrityOnly => Ok(Signature::UnknownKey),
+        Verdict::Refused => Err(format!("it holds no {} receipt", receipt::FORMAT)),
+        _ => Err("the Commitment was changed: it does not match its hash".to_owned()),
+    }
+}
+
+impl Checked {
+    pub fn field(&self, key: &str) -> String {
+        self.receipt
+            .get(key)
+            .unwrap_or(&self.receipt["commitment"][key])
+            .as_str()
+            .unwrap_or_default()
+            .to_owned()
+    }
+
+    pub fn is_positive(&self) -> bool {
+        self.receipt["commitment"]["outcome_positive"] == true
+    }
+
+    fn is_consistent(&self) -> bool {
+        let in_scope = |call: &Call| {
+            self.field("authority_scope") == wire::authority_scope(call.server(), call.tool())
+        };
+        let has_votes = |reason: &Reason| {
+            !self.is_positive() || tally::approvals(&reason.ballots) >= reason.threshold
+        };
+        self.call.as_ref().is_none_or(in_scope) && self.reason.as_ref().is_none_or(has_votes)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_runtimes_receipt_vectors_hold() {
+        let vectors = crate::testing::runtime_vectors("tests/vectors/receipt");
+        assert_eq!(vectors.len(), 12);
+        for vector in vectors {
+            let (name, expected) = (&vector["name"], &vector["expected"]);
+            let keys = serde_json::from_value(vector["trusted_keys"].clone()).unwrap();
+            let verification = json!(receipt::verify(&vector["receipt"], &keys));
+            assert_eq!(verification["verdict"], expected["verdict"], "{name}");
+            assert_eq!(verification["integrity"], expected["integrity"], "{name}");
+
+            let is_accepted = check(&vector["receipt"], &keys)
+                .is_ok_and(|checked| checked.signature == Signature::Valid);
+            assert_eq!(is_accepted, expected["verdict"] == "attested", "{name}");
+        }
+    }
+}

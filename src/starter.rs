@@ -1,0 +1,136 @@
+//! A safe first policy for servers that a user already has: read-only tools are allowed, the rest
+//! need approval, and tools that appear later are denied.
+
+use std::collections::{BTreeMap, HashSet};
+use std::path::PathBuf;
+
+use serde_json::{Value, json};
+
+use crate::audit::is_secret_like;
+use crate::doctor::{self, Offer};
+use crate::json::quote;
+use crate::policy::{Server, Version};
+
+const SECRET_PREFIXES: [&str; 9] =
+    ["sk-", "sk_", "rk_", "ghp_", "gho_", "github_pat_", "glpat-", "xox", "AKIA"];
+pub const PLACEHOLDER: &str = "PASTE THE VALUE HERE";
+
+/// A server as the user runs it today. Not `Debug`: it may hold secrets.
+pub struct Candidate {
+    /// `None` takes the name that the server gives itself.
+    pub key: Option<String>,
+    pub words: Vec<String>,
+    pub env: BTreeMap<String, String>,
+    pub cwd: Option<PathBuf>,
+}
+
+pub struct Discovered {
+    pub key: String,
+    pub candidate: Candidate,
+    pub offer: Offer,
+}
+
+impl Candidate {
+    /// Starts it just as the gate will.
+    pub async fn discover(self) -> Result<Discovered, String> {
+        let server = Server {
+            key: self.key.clone().unwrap_or_else(|| "server".to_owned()),
+            command: self.words.iter().map(Into::into).collect(),
+            cwd: self.cwd.clone(),
+            env: self.env.clone(),
+            ..Server::default()
+        };
+        let launch = server.launch(Version::V2, None).map_err(|faults| faults[0].to_string())?;
+        let offer = doctor::offer(&launch, doctor::ANSWER_WITHIN)
+            .await
+            .map_err(|why| format!("{} did not list its tools: {why}", server.key))?;
+        let own_name = offer
+            .name
+            .as_deref()
+            .and_then(|name| name.rsplit('/').next())
+            .filter(|name| !name.is_empty());
+        let key = self.key.as_deref().or(own_name).unwrap_or("server").replace(['*', '?'], "_");
+        Ok(Discovered { key, candidate: self, offer })
+    }
+
+    pub fn has_secret_argument(&self) -> bool {
+        self.words_without_secrets() != self.words
+    }
+
+    /// The command line, with a placeholder for each word that looks like a secret.
+    pub fn words_without_secrets(&self) -> Vec<String> {
+        let is_secret_name = |name: &str| {
+            is_secret_like(name) || ["key", "pass"].contains(&name.trim_start_matches('-'))
+        };
+        let is_secret = |word: &str, before: &str| {
+            let assigns_secret = word.split(['&', '?', ';', ',']).any(|part| {
+                part.split_once(['=', ':']).is_some_and(|(name, _)| is_secret_name(name))
+            });
+            let has_login = word.split_once("://").is_some_and(|(_, rest)| rest.contains('@'));
+            let follows_flag =
+                before.starts_with('-') && !before.contains('=') && is_secret_name(before);
+            assigns_secret
+                || has_login
+                || follows_flag
+                || SECRET_PREFIXES.iter().any(|prefix| word.starts_with(prefix))
+        };
+        let befores = [""].into_iter().chain(self.words.iter().map(String::as_str));
+        let keep = |(word, before): (&String, &str)| {
+            if is_secret(word, before) { PLACEHOLDER.to_owned() } else { word.clone() }
+        };
+        self.words.iter().zip(befores).map(keep).collect()
+    }
+}
+
+/// The policy file's text, with one rule on each line.
+pub fn policy_text(servers: &[Discovered], approver: &str) -> String {
+    let (mut entries, mut rules) = (Vec::new(), Vec::new());
+    let (mut taken, mut prompts_taken) = (HashSet::new(), false);
+    for Discovered { key, candidate, offer } in servers {
+        let may_collide = offer.tools.iter().any(|(tool, _)| taken.contains(tool))
+            || (offer.has_prompts && prompts_taken);
+        if !may_collide {
+            taken.extend(offer.tools.iter().map(|(tool, _)| tool));
+            prompts_taken |= offer.has_prompts;
+        }
+        let prefix: String =
+            format!("{key}_").replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_");
+        // Such a command stays in the host's entry, after `--upstream`.
+        let command = candidate.words.split_first().filter(|_| !candidate.has_secret_argument());
+        let fields = [
+            ("command", json!(command.map(|(program, _)| program))),
+            ("args", json!(command.map(|(_, args)| args))),
+            ("cwd", json!(candidate.cwd.as_ref().map(|cwd| cwd.to_string_lossy()))),
+            ("env_passthrough", json!(candidate.env.keys().collect::<Vec<_>>())),
+            ("prefix", json!(may_collide.then_some(prefix))),
+        ];
+        entries.push(format!("    {}: {}", quote(key), one_line(fields)));
+
+        // In a rule, such a name would match other tools too. The default denies it.
+        let tools =
+            offer.tools.iter().filter(|(tool, _)| !tool.is_empty() && !tool.contains(['*', '?']));
+        let (read_only, others): (Vec<_>, Vec<_>) = tools.partition(|(_, read_only)| *read_only);
+        for (tool, read_only) in read_only.into_iter().chain(others) {
+            let fields = [
+                ("server", json!((servers.len() > 1).then_some(key))),
+                ("tool", json!(tool)),
+                ("effect", json!(if *read_only { "allow" } else { "approve" })),
+                ("participants", json!((!read_only).then_some([approver]))),
+            ];
+            rules.push(format!("    {}", one_line(fields)));
+        }
+    }
+    let (entries, rules) = (entries.join(",\n"), rules.join(",\n"));
+    format!(
+        "{{\n  \"version\": 2,\n  \"default\": \"deny\",\n  \"servers\": {{\n{entries}\n  }},\n  \"rules\": [\n{rules}\n  ]\n}}\n"
+    )
+}
+
+/// An object of the fields that have a value, in the order given.
+fn one_line<const N: usize>(fields: [(&str, Value); N]) -> String {
+    let given = fields.iter().filter(|(_, value)| !value.is_null() && *value != json!([]));
+    format!(
+        "{{ {} }}",
+        given.map(|(key, value)| format!("\"{key}\": {value}")).collect::<Vec<_>>().join(", ")
+    )
+}
