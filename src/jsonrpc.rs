@@ -126,7 +126,10 @@ impl Outline {
                 _ => {}
             }
             if outer <= 1 && self.top_level.len() < Self::MAX_BYTES {
-                self.top_level.push(if self.depth <= 1 { byte } else { b'0' });
+                match self.depth {
+                    0 | 1 => self.top_level.push(byte),
+                    _ => self.top_level.extend(b"[]"),
+                }
             }
         }
     }

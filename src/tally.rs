@@ -271,6 +271,21 @@ pub mod tests {
         Envelope { message_type: kind.into(), sender: voter.into(), payload, ..Envelope::default() }
     }
 
+    #[test]
+    fn a_decision_vote_is_read_in_any_case() {
+        let vote = decision::VotePayload {
+            proposal_id: "call".into(),
+            vote: " Approve".into(),
+            reason: String::new(),
+        };
+        let envelope = Envelope {
+            message_type: "Vote".into(),
+            payload: vote.encode_to_vec(),
+            ..Envelope::default()
+        };
+        assert_eq!(Ballot::read(&envelope, Mode::Decision, "call").unwrap().vote, Vote::Approve);
+    }
+
     fn vote() -> impl Strategy<Value = Vote> {
         prop_oneof![2 => Just(Vote::Approve), 1 => Just(Vote::Reject), 1 => Just(Vote::Abstain)]
     }

@@ -164,6 +164,10 @@ impl Shell {
             self.sessions.remove(call);
         }
         self.relay.handle(event, clock::now_ms());
+        // First, so that lines for a restarted server reach the new process.
+        for effect in std::mem::take(&mut self.relay.out.effects) {
+            self.perform(effect);
+        }
 
         for (writer, upstream) in self.relay.out.servers.iter_mut().zip(&self.upstreams) {
             for line in writer.drain() {
@@ -174,9 +178,6 @@ impl Shell {
             let _ = self
                 .to_client
                 .send((line, charge.clone().or_else(|| self.own_budget.try_charge())));
-        }
-        for effect in std::mem::take(&mut self.relay.out.effects) {
-            self.perform(effect);
         }
         self.sync_soon();
     }

@@ -3,7 +3,7 @@
 mod object;
 mod strict;
 
-pub use object::{Object, get_in, remove_in, set_in, string};
+pub use object::{Object, get_in, items, remove_in, set_in, string};
 pub use strict::{
     MAX_NESTING, canonical, check_text, fold_case, has_unsafe_integer, parse, read_file,
 };

@@ -3,8 +3,7 @@
 use std::borrow::Cow;
 use std::fmt;
 
-use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
-use serde_json::value::RawValue;
+use serde::de::{Error, IgnoredAny};
 
 #[derive(Default)]
 pub struct Object<'a> {
@@ -20,7 +19,17 @@ struct Member<'a> {
 impl<'a> Object<'a> {
     /// Checks the grammar of all of `text`, at any depth and without recursion.
     pub fn parse(text: &'a str) -> serde_json::Result<Self> {
-        serde_json::from_str(text)
+        let members = Cursor(text).sequence('{', '}', |cursor| {
+            let written = cursor.value().filter(|key| key.starts_with('"'))?;
+            cursor.take(':')?;
+            // A key with a lone surrogate has no decoded form, and equals no name of ours.
+            let key = string(written).unwrap_or(written.into());
+            Some(Member { key, written_key: written.into(), value: cursor.value()?.into() })
+        });
+        members.map(|members| Self { members }).ok_or_else(|| {
+            let fault = serde_json::from_str::<IgnoredAny>(text).err();
+            fault.unwrap_or_else(|| Error::custom("it is another kind of value"))
+        })
     }
 
     pub fn keys(&self) -> impl Iterator<Item = &str> {
@@ -46,8 +55,7 @@ impl<'a> Object<'a> {
 
     /// The items of an array member, each as written.
     pub fn items(&self, key: &str) -> Option<Vec<&str>> {
-        let items: Vec<&RawValue> = serde_json::from_str(self.get(key)?).ok()?;
-        Some(items.into_iter().map(RawValue::get).collect())
+        items(self.get(key)?)
     }
 
     /// `value` is JSON text. It takes the place of every member named `key`.
@@ -77,35 +85,52 @@ impl fmt::Display for Object<'_> {
     }
 }
 
-impl<'de> Deserialize<'de> for Object<'de> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        struct Members;
+/// Splits one level of JSON, and leaves each value to serde_json. Its own `RawValue` would do this,
+/// but refuses ordinary JSON that happens to hold its private key.
+struct Cursor<'a>(&'a str);
 
-        impl<'de> Visitor<'de> for Members {
-            type Value = Object<'de>;
-
-            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                f.write_str("a JSON object")
-            }
-
-            fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Object<'de>, A::Error> {
-                let mut members = Vec::new();
-                while let Some((key, value)) = map.next_entry::<&RawValue, &RawValue>()? {
-                    // A key with a lone surrogate has no decoded form, and equals no name of ours.
-                    let written = key.get();
-                    let key = string(written).unwrap_or(written.into());
-                    members.push(Member {
-                        key,
-                        written_key: written.into(),
-                        value: value.get().into(),
-                    });
-                }
-                Ok(Object { members })
-            }
-        }
-
-        deserializer.deserialize_map(Members)
+impl<'a> Cursor<'a> {
+    fn skip_space(&mut self) {
+        self.0 = self.0.trim_start_matches([' ', '\t', '\n', '\r']);
     }
+
+    fn take(&mut self, mark: char) -> Option<()> {
+        self.skip_space();
+        self.0.strip_prefix(mark).map(|rest| self.0 = rest)
+    }
+
+    fn value(&mut self) -> Option<&'a str> {
+        self.skip_space();
+        let mut values = serde_json::Deserializer::from_str(self.0).into_iter::<IgnoredAny>();
+        values.next()?.ok()?;
+        let value;
+        (value, self.0) = self.0.split_at(values.byte_offset());
+        Some(value)
+    }
+
+    /// All of the text, as parts between `open` and `close`.
+    fn sequence<T>(
+        mut self,
+        open: char,
+        close: char,
+        part: impl Fn(&mut Self) -> Option<T>,
+    ) -> Option<Vec<T>> {
+        self.take(open)?;
+        let mut parts = Vec::new();
+        while self.take(close).is_none() {
+            if !parts.is_empty() {
+                self.take(',')?;
+            }
+            parts.push(part(&mut self)?);
+        }
+        self.skip_space();
+        self.0.is_empty().then_some(parts)
+    }
+}
+
+/// The items of a JSON array, each as written.
+pub fn items(text: &str) -> Option<Vec<&str>> {
+    Cursor(text).sequence('[', ']', Cursor::value)
 }
 
 /// Decodes valid JSON text, if it is a string.
@@ -161,6 +186,19 @@ mod tests {
             set_in(text, &["r", "_meta", "k"], "true"),
             r#"{"n":1.10,"r":{"big":9223372036854775807,"\ud800":0,"_meta":{"k":true}}}"#
         );
+    }
+
+    proptest::proptest! {
+        #![proptest_config(crate::testing::seeded(4096))]
+
+        #[test]
+        fn it_accepts_exactly_the_objects_that_serde_json_does(
+            text in r#"[ \x0c]?\{(("a"|"\\n"|1)[: ]{1,2}(0|01|-|1e|1\.5|"s"|nul|null|\[1,?\]|\{\})[, ]{0,2}){0,3}\}[ }1]?"#,
+        ) {
+            let expected = serde_json::from_str::<serde_json::Map<_, _>>(&text).ok();
+            let rebuilt = Object::parse(&text).ok().map(|object| serde_json::from_str(&object.to_string()).unwrap());
+            proptest::prop_assert_eq!(rebuilt, expected);
+        }
     }
 
     #[test]

@@ -92,10 +92,12 @@ impl Store {
             }
         }
         ended.sort_unstable_by(|a, b| b.cmp(a));
-        let Some((newest_to_go, _)) = ended.get(ENDED_SESSIONS_IN_MEMORY) else { return Ok(()) };
+        let Some([(oldest_kept, _), _, ..]) = ended.get(ENDED_SESSIONS_IN_MEMORY - 1..) else {
+            return Ok(());
+        };
 
         let mut retired = self.retired.lock().await;
-        let age_secs = (self.runtime.now_ms() - newest_to_go).max(0) as u64 / 1000;
+        let age_secs = (self.runtime.now_ms() - oldest_kept).max(0) as u64 / 1000;
         self.runtime.evict_stale_sessions(age_secs + 1).await;
         let Some(folder) = &self.folder else { return Ok(()) };
         let mut lines = String::new();

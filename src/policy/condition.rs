@@ -72,6 +72,9 @@ impl Condition {
             return Err(format!("is longer than {MAX_SOURCE_BYTES} bytes"));
         }
         let program = ENV.compile(source).map_err(|faults| match faults.errors.first() {
+            Some(fault) if fault.msg.contains("Recursion limit") => {
+                "is nested too deeply".to_owned()
+            }
             Some(fault) => format!("column {}: {}", fault.pos.1, text::shorten(&fault.msg, 100)),
             None => "is not valid CEL".to_owned(),
         })?;

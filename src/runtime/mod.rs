@@ -80,7 +80,7 @@ impl Client {
     }
 
     /// How long to wait between tries or polls. It grows with the number of tasks that share this
-    /// client, so that together they make a few hundred requests a second at most.
+    /// client, so that together they make a thousand requests a second at most.
     pub(crate) fn pace(&self, at_least_ms: u64) -> Duration {
         Duration::from_millis(at_least_ms.max(Arc::strong_count(&self.shared) as u64))
     }

@@ -11,6 +11,8 @@ use crate::tally::Tally;
 /// The start and the request come before any ballot, and the request may be large.
 const OWN_MESSAGES: u64 = 2;
 const POLL_MS: u64 = 1000;
+/// Polls only notice a cancellation by someone else, so in a crowd they can be rarer than retries.
+const POLL_SLOWDOWN: u64 = 10;
 
 /// How a session ended before its ballots decided it.
 #[derive(Debug)]
@@ -99,7 +101,9 @@ impl Core {
     async fn end(&self) -> Ended {
         let mut expires_at = self.expires_at;
         loop {
-            let pace = self.client.pace(POLL_MS);
+            // Calls that were held together should not all ask together.
+            let pace = self.client.pace(POLL_MS / POLL_SLOWDOWN) * POLL_SLOWDOWN as u32;
+            let pace = pace.mul_f32(0.5 + f32::from(uuid::Uuid::new_v4().as_bytes()[0]) / 255.0);
             let until_expiry = clock::until(expires_at + 5);
             sleep(if until_expiry.is_zero() { pace } else { pace.min(until_expiry) }).await;
             match Box::pin(self.client.metadata(&self.id)).await {

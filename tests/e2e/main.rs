@@ -3,4 +3,21 @@
 
 mod support;
 
+mod approvals;
+mod audit;
+mod bypass;
+mod configuration;
 mod demo;
+mod embedded;
+mod faults;
+mod gate;
+mod limits;
+mod notifications;
+mod policy_tools;
+mod policy_v2;
+mod receipts;
+mod server;
+mod several_servers;
+mod teams;
+mod transparency;
+mod waiting;

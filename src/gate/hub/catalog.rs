@@ -13,6 +13,12 @@ pub enum List {
     Tasks,
 }
 
+pub const CHANGE_NOTIFICATIONS: [(List, &str); 3] = [
+    (List::Tools, "notifications/tools/list_changed"),
+    (List::Prompts, "notifications/prompts/list_changed"),
+    (List::Resources, "notifications/resources/list_changed"),
+];
+
 impl List {
     /// The method, the result's key, the key that identifies an item, and what an item is called.
     fn names(self) -> [&'static str; 4] {
@@ -80,13 +86,16 @@ impl Catalog {
     }
 
     pub fn on_notification(&mut self, method: &str) {
-        let changed: &[List] = match method {
-            "notifications/tools/list_changed" => &[List::Tools],
-            "notifications/prompts/list_changed" => &[List::Prompts],
-            "notifications/resources/list_changed" => &[List::Resources, List::Templates],
-            _ => &[],
-        };
-        self.lists.retain(|list, _| !changed.contains(list));
+        for (list, _) in CHANGE_NOTIFICATIONS.iter().filter(|(_, name)| *name == method) {
+            self.lists.remove(list);
+            if *list == List::Resources {
+                self.lists.remove(&List::Templates);
+            }
+        }
+    }
+
+    pub fn offers(&self, list: List, server: usize) -> bool {
+        self.lists.get(&list).is_some_and(|offers| offers.servers.contains(&server))
     }
 
     /// The servers that `name` may belong to. Only a `fresh` catalog is guessed from.

@@ -132,6 +132,29 @@ impl Hub {
         self.advance(number);
     }
 
+    /// Announces a change of the gate's own making to each subscription that asked for such news.
+    pub(super) fn tell_subscribers(&mut self, list: List, method: &str) {
+        let filter = format!("{}ListChanged", list.result_key());
+        for gather in self
+            .gathers
+            .values()
+            .filter(|gather| gather.method == LISTEN && gather.early_news.is_none())
+        {
+            let mut acknowledgements =
+                gather.parts.iter().filter_map(|part| part.acknowledgement.as_ref());
+            let is_agreed = acknowledgements.any(|line| {
+                json::get_in(line, &["params", "notifications", &filter]) == Some("true")
+            });
+            if let Some(id) = gather.reply_to.as_ref().filter(|_| is_agreed) {
+                self.mail.to_client.push(json::set_in(
+                    &jsonrpc::notification(method, "{}"),
+                    SUBSCRIPTION_ID,
+                    id.as_json(),
+                ));
+            }
+        }
+    }
+
     /// Sends whatever has become complete.
     fn advance(&mut self, number: u64) {
         let Some(gather) = self.gathers.get_mut(&number) else { return };

@@ -29,7 +29,13 @@ impl Hub {
         let error =
             failures.min_by_key(|part| part.lacks_method()).and_then(|part| part.error.clone());
         let Some((_, [first, ..])) = answers.first() else {
-            return Err(error.unwrap_or_else(|| error_object("no server is running")));
+            // The handshake may have promised this list on behalf of a server that has exited.
+            let is_orphaned = self.alive.contains(&false)
+                && gather.parts.iter().all(|part| part.error.is_none() || part.lacks_method());
+            return match List::from_method(&gather.method).filter(|_| is_orphaned) {
+                Some(list) => Ok(self.empty_list(list)),
+                None => Err(error.unwrap_or_else(|| error_object("no server is running"))),
+            };
         };
         match (gather.method.as_str(), List::from_method(&gather.method)) {
             (_, Some(list)) => self.merge_list(list, &answers),
@@ -48,6 +54,17 @@ impl Hub {
             }
             _ => Ok(first.clone()),
         }
+    }
+
+    fn empty_list(&self, list: List) -> String {
+        let mut result = json!({list.result_key(): []});
+        if !self.is_initialized {
+            absorb(
+                &mut result,
+                json!({"resultType": "complete", "ttlMs": 0, "cacheScope": "private"}),
+            );
+        }
+        result.to_string()
     }
 
     /// The client can use the newer style only if every server can.

@@ -7,7 +7,7 @@ mod merge;
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use self::catalog::{Catalog, List};
+use self::catalog::{CHANGE_NOTIFICATIONS, Catalog, List};
 use self::gather::Gather;
 use super::classify::Ungated;
 use super::recent::Recent;
@@ -89,6 +89,8 @@ impl Hub {
                 (List::Resources, &["params", "ref", "uri"])
             }
             "completion/complete" => (List::Prompts, &["params", "ref", "name"]),
+            // A client that gave up on its probe must not overtake the restarts that the probe causes.
+            "initialize" if self.is_probing() => return Route::Later,
             _ if method.starts_with("tasks/") && method != "tasks/list" => {
                 return self
                     .route_task(text_at(&["params", "taskId"]).unwrap_or_default().into_owned());
@@ -175,8 +177,13 @@ impl Hub {
         }
     }
 
+    /// Whether a request that was told [`Route::Later`] must go on waiting.
     pub fn is_refreshing(&self) -> bool {
-        self.gathers.values().any(Gather::is_refresh)
+        self.gathers.values().any(Gather::is_refresh) || self.is_probing()
+    }
+
+    fn is_probing(&self) -> bool {
+        self.gathers.values().any(|gather| gather.method == "server/discover")
     }
 
     pub fn on_client_notification(&mut self, method: &str, line: &str) {
@@ -215,7 +222,7 @@ impl Hub {
     ) {
         let own_request = |path| {
             let id = Id::parse(json::get_in(&line, path)?)?;
-            self.asked(server, &id).then_some(id)
+            self.asked.get(&id).is_some_and(|(_, asked)| *asked == server).then_some(id)
         };
         let line = if id.is_some() {
             tag(server, tag(server, line, &["id"]), REQUEST_TOKEN)
@@ -233,24 +240,30 @@ impl Hub {
                 }
                 None => tag(server, line, CANCELLED_ID),
             }
-        } else if let Some(subscription) = own_request(SUBSCRIPTION_ID) {
-            self.catalog.on_notification(method);
-            return self.on_subscription_news(&subscription, method, &line);
         } else {
             self.catalog.on_notification(method);
-            line
+            // Every subscription is the hub's, so news of any other is of one that has ended.
+            match own_request(SUBSCRIPTION_ID) {
+                Some(subscription) => {
+                    return self.on_subscription_news(&subscription, method, &line);
+                }
+                None if json::get_in(&line, SUBSCRIPTION_ID).is_some() => return,
+                None => line,
+            }
         };
         self.mail.to_client.push(line);
     }
 
     pub fn on_server_gone(&mut self, server: usize) {
         self.alive[server] = false;
-        self.fail_parts(|_, asked| asked == server, "has exited");
-        if self.is_initialized && self.alive.contains(&true) {
-            self.mail
-                .to_client
-                .push(jsonrpc::notification("notifications/tools/list_changed", "{}"));
+        for (list, method) in CHANGE_NOTIFICATIONS {
+            let was_offered = list == List::Tools || self.catalog.offers(list, server);
+            if self.is_initialized && was_offered && self.alive.contains(&true) {
+                self.mail.to_client.push(jsonrpc::notification(method, "{}"));
+            }
+            self.tell_subscribers(list, method);
         }
+        self.fail_parts(|_, asked| asked == server, "has exited");
     }
 
     /// The server that a tagged id at `path` came from, and `line` with the id as that server wrote it.

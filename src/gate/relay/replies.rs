@@ -4,7 +4,6 @@ use std::sync::LazyLock;
 
 use memchr::memmem::Finder;
 use serde_json::json;
-use serde_json::value::RawValue;
 
 use super::holds::{Hold, PROGRESS_STEP};
 use super::{CallNumber, InFlight, Relay, listing};
@@ -95,15 +94,12 @@ impl Relay {
             }
         };
         match String::from_utf8(bytes) {
-            Ok(batch) if batch.starts_with('[') => {
-                match serde_json::from_str::<Vec<&RawValue>>(&batch) {
-                    Ok(members) => members
-                        .iter()
-                        .for_each(|member| self.on_message(server, member.get().to_owned())),
-                    Err(_) => self.on_message(server, batch),
+            Ok(line) => match json::items(&line) {
+                Some(batch) => {
+                    batch.into_iter().for_each(|member| self.on_message(server, member.to_owned()))
                 }
-            }
-            Ok(line) => self.on_message(server, line),
+                None => self.on_message(server, line),
+            },
             Err(error) => self.on_unusable(
                 server,
                 Outline::of(error.as_bytes()).waiter(),

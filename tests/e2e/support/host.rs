@@ -165,6 +165,11 @@ impl Host {
         eventually(|| self.stderr().lines().find(|line| line.contains(part)).map(str::to_owned))
     }
 
+    /// The session of the first call that a gate has said it holds.
+    pub fn held_session(&self) -> String {
+        self.await_stderr("holding").split(' ').nth(5).unwrap().to_owned()
+    }
+
     pub fn close_input(&mut self) {
         self.stdin = None;
     }

@@ -183,10 +183,21 @@ impl Ran {
     }
 }
 
+/// `object` with the members of `changes` set.
+pub fn merged(mut object: Value, changes: Value) -> Value {
+    object.as_object_mut().unwrap().extend(changes.as_object().unwrap().clone());
+    object
+}
+
+/// A loopback address on which we were listening a moment ago.
+pub fn closed_port() -> std::net::SocketAddr {
+    std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap()
+}
+
 /// A version 1 policy in which `write_note` needs alice, with `changes` made to that rule.
 pub fn policy_v1(changes: Value) -> Value {
-    let mut rule = json!({"tool": "write_note", "mode": QUORUM, "participants": ["alice"]});
-    rule.as_object_mut().unwrap().extend(changes.as_object().unwrap().clone());
+    let rule =
+        merged(json!({"tool": "write_note", "mode": QUORUM, "participants": ["alice"]}), changes);
     json!({"version": 1, "server": "notes", "rules": [rule]})
 }
 

@@ -219,6 +219,19 @@ impl Grpc {
         }
     }
 
+    /// Approves every open Quorum session.
+    pub fn approve_all(&mut self, bearer: &str) {
+        for session in
+            self.sessions().into_iter().filter(|session| session.state() == pb::SessionState::Open)
+        {
+            let ballot = macp_runtime::quorum_pb::ApprovePayload {
+                request_id: session.context_id,
+                reason: String::new(),
+            };
+            self.send(bearer, &session.session_id, super::QUORUM, "Approve", ballot);
+        }
+    }
+
     pub fn cancel(&mut self, bearer: &str, session_id: &str) {
         let message =
             pb::CancelSessionRequest { session_id: session_id.into(), reason: "test".into() };

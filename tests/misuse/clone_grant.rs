@@ -1,0 +1,7 @@
+use macp_mcp::Grant;
+
+fn misuse(grant: Grant) -> (Grant, Grant) {
+    (grant.clone(), grant)
+}
+
+fn main() {}

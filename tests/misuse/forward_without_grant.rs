@@ -1,0 +1,7 @@
+use macp_mcp::{Call, UpstreamWriter};
+
+fn misuse(upstream: &mut UpstreamWriter, call: Call) {
+    upstream.forward(call, "{}");
+}
+
+fn main() {}
