@@ -1,0 +1,19 @@
+// Loaded into a real server, so that two runs say the same and a test can see what it was sent.
+
+import { appendFileSync, writeFileSync } from "node:fs";
+
+Math.random = () => 0.9;
+Date.prototype.toLocaleTimeString = () => "12:00:00";
+// Simulated logs and updates come once when switched on, and would then repeat by the clock.
+const repeat = setInterval;
+globalThis.setInterval = (action) => repeat(action, 3_600_000);
+
+const tap = process.env.TAP;
+if (tap) {
+  writeFileSync(`${tap}.pid`, String(process.pid));
+  const emit = process.stdin.emit.bind(process.stdin);
+  process.stdin.emit = (event, ...rest) => {
+    if (event === "data") appendFileSync(`${tap}.jsonl`, rest[0]);
+    return emit(event, ...rest);
+  };
+}
