@@ -97,7 +97,7 @@ impl Reading {
 
 type Input<'a> = Peekable<Chars<'a>>;
 
-/// Every value on the line. Nothing is an error: separators are optional, and the end closes all.
+/// Every value on the line. Nothing is an error: separators and closing brackets are optional.
 fn values(line: &str) -> Vec<Loose> {
     let mut input = line.chars().peekable();
     let mut found = Vec::new();
@@ -115,7 +115,7 @@ fn values_until_close(input: &mut Input) -> Vec<Loose> {
             ']' | '}' => break,
             '[' => Loose::List(values_until_close(input)),
             '{' => Loose::Members(pairs(values_until_close(input))),
-            '"' | '\'' => Loose::Text(text_until(next, input)),
+            '"' | '\'' => text_until(next, input).map_or(Loose::Other, Loose::Text),
             _ => {
                 while input.next_if(|c| !is_separator(c) && !"[]{}\"".contains(*c)).is_some() {}
                 Loose::Other
@@ -136,12 +136,16 @@ fn pairs(keys_and_values: Vec<Loose>) -> Vec<(String, Loose)> {
     members
 }
 
-fn text_until(quote: char, input: &mut Input) -> String {
+/// `None` if it is never closed: no server takes half a string for a name.
+fn text_until(quote: char, input: &mut Input) -> Option<String> {
     let mut text = String::new();
-    while let Some(next) = input.next().filter(|next| *next != quote) {
-        text.extend(if next == '\\' { escaped(input) } else { Some(next) });
+    loop {
+        match input.next()? {
+            '\\' => text.extend(escaped(input)),
+            next if next == quote => return Some(text),
+            next => text.push(next),
+        }
     }
-    text
 }
 
 /// A surrogate is dropped, as by a decoder that ignores what it cannot encode.
