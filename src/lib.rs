@@ -79,6 +79,7 @@ pub use tally::{Approval, ApprovalError, Mode, Tally};
 
 /// What the fuzz target needs to see.
 #[cfg(fuzzing)]
+#[doc(hidden)]
 pub mod fuzzing {
     pub use crate::gate::classify::{Frame, Judgement, judge};
     pub use crate::policy::{Policy, Seen};

@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 use serde_json::{Value, json};
 
 pub use self::host::Host;
-pub use self::runtime::{Grpc, Served, StockOptions, StockRuntime, Tls};
+pub use self::runtime::*;
 
 pub const BIN: &str = env!("CARGO_BIN_EXE_macp-mcp");
 pub const QUORUM: &str = "macp.mode.quorum.v1";

@@ -167,10 +167,29 @@ pub struct Grpc {
     executor: tokio::runtime::Runtime,
 }
 
-fn request<T>(bearer: &str, message: T) -> tonic::Request<T> {
+pub fn grpc_request<T>(bearer: &str, message: T) -> tonic::Request<T> {
     let mut request = tonic::Request::new(message);
     request.metadata_mut().insert("authorization", format!("Bearer {bearer}").parse().unwrap());
     request
+}
+
+pub fn send_request(
+    bearer: &str,
+    session_id: &str,
+    mode: &str,
+    kind: &str,
+    payload: impl prost::Message,
+) -> tonic::Request<pb::SendRequest> {
+    let envelope = Envelope {
+        macp_version: "1.0".into(),
+        mode: mode.into(),
+        message_type: kind.into(),
+        message_id: uuid::Uuid::new_v4().to_string(),
+        session_id: session_id.into(),
+        payload: payload.encode_to_vec(),
+        ..Envelope::default()
+    };
+    grpc_request(bearer, pb::SendRequest { envelope: Some(envelope) })
 }
 
 impl Grpc {
@@ -190,23 +209,14 @@ impl Grpc {
         kind: &str,
         payload: impl prost::Message,
     ) -> Ack {
-        let envelope = Envelope {
-            macp_version: "1.0".into(),
-            mode: mode.into(),
-            message_type: kind.into(),
-            message_id: uuid::Uuid::new_v4().to_string(),
-            session_id: session_id.into(),
-            payload: payload.encode_to_vec(),
-            ..Envelope::default()
-        };
-        let sending = self.stub.send(request(bearer, pb::SendRequest { envelope: Some(envelope) }));
+        let sending = self.stub.send(send_request(bearer, session_id, mode, kind, payload));
         self.executor.block_on(sending).unwrap().into_inner().ack.unwrap()
     }
 
     pub fn sessions(&mut self) -> Vec<pb::SessionMetadata> {
         let (mut sessions, mut page_token) = (Vec::new(), String::new());
         loop {
-            let listing = self.stub.list_sessions(request(
+            let listing = self.stub.list_sessions(grpc_request(
                 "anyone",
                 pb::ListSessionsRequest { page_size: 1000, page_token },
             ));
@@ -235,12 +245,12 @@ impl Grpc {
     pub fn cancel(&mut self, bearer: &str, session_id: &str) {
         let message =
             pb::CancelSessionRequest { session_id: session_id.into(), reason: "test".into() };
-        self.executor.block_on(self.stub.cancel_session(request(bearer, message))).unwrap();
+        self.executor.block_on(self.stub.cancel_session(grpc_request(bearer, message))).unwrap();
     }
 
     pub fn suspend(&mut self, bearer: &str, session_id: &str) {
         let message =
             pb::SuspendSessionRequest { session_id: session_id.into(), reason: "test".into() };
-        self.executor.block_on(self.stub.suspend_session(request(bearer, message))).unwrap();
+        self.executor.block_on(self.stub.suspend_session(grpc_request(bearer, message))).unwrap();
     }
 }

@@ -1,0 +1,169 @@
+//! Our own cost at a usual size and at ten times that.
+
+use std::collections::HashSet;
+use std::thread::sleep;
+use std::time::Duration;
+
+use serde_json::json;
+
+use crate::pipe::{Pipe, call};
+use crate::sessions::instant_approver;
+use crate::support::{BIN, Grpc, Served, World, merged, policy_v1, policy_v2};
+use crate::{at_most, median, milliseconds, resident_mib};
+
+fn in_memory() -> (World, Served) {
+    let mut world = World::new();
+    let runtime = Served::start(&world, "127.0.0.1:0", &["--dev", "--memory"]);
+    world.connect(&runtime.address);
+    (world, runtime)
+}
+
+pub fn history() {
+    let (world, _runtime) = in_memory();
+    let mut server = Pipe::open(&mut world.command(&[]));
+    for messages in [100, 1000] {
+        let id = server.structured(&call("start_session", json!({"intent": "i", "participants": []})))["session_id"].take();
+        for n in 0..messages {
+            server.time(&call(
+                "propose",
+                json!({"session_id": id, "proposal_id": n.to_string(), "option": "o"}),
+            ));
+        }
+        let read = call("get_session", json!({"session_id": id}));
+        println!(
+            "  {messages} messages: get_session {:.2} ms",
+            median((0..21).map(|_| server.time(&read)))
+        );
+    }
+}
+
+pub fn rules() {
+    let world = World::new();
+    for count in [100, 1000] {
+        let rules = (1..=count).map(
+            |n| json!({"tool": format!("tool_{n}_*"), "when": "args.n < 5", "effect": "allow"}),
+        );
+        world.write("gate.json", policy_v2(rules.collect()).to_string());
+        let mut gate = None;
+        let command =
+            ["gate", "--no-audit", "--policy", "gate.json", "--upstream", BIN, "upstream"];
+        let start = milliseconds(|| gate = Some(Pipe::open(&mut world.command(&command))));
+        let (mut gate, last) = (gate.unwrap(), call(&format!("tool_{count}_x"), json!({"n": 1})));
+        println!(
+            "  {count} rules with conditions: start {start:.0} ms, a call of the last {:.3} ms",
+            median((0..2000).map(|_| gate.time(&last)))
+        );
+    }
+}
+
+pub fn held() {
+    for count in [1000, 10_000] {
+        let (world, runtime) = in_memory();
+        let mut gate = Pipe::open(&mut world.gate_command(&policy_v1(json!({})), &[]));
+        let (mut grpc, before) = (Grpc::connect(&runtime.address), resident_mib(gate.pid()));
+        let hold = milliseconds(|| {
+            (0..count).for_each(|n| gate.send(&call("write_note", json!({"text": n.to_string()}))));
+            while grpc
+                .sessions()
+                .iter()
+                .filter(|session| !session.participant_activity.is_empty())
+                .count()
+                < count
+            {
+                sleep(Duration::from_millis(100));
+            }
+        });
+        sleep(Duration::from_secs(3));
+        let (each_kib, runtime_mib) = (
+            (resident_mib(gate.pid()) - before) * 1024.0 / count as f64,
+            resident_mib(runtime.pid()),
+        );
+        let release = milliseconds(|| {
+            grpc.approve_all("alice");
+            (0..count).for_each(|_| gate.receive());
+        });
+        let notes = std::fs::read_to_string(world.path("notes.txt")).unwrap();
+        let (runs, distinct) = (notes.lines().count(), notes.lines().collect::<HashSet<_>>().len());
+        println!(
+            "  {count} calls: held in {hold:.0} ms, approved and run in {release:.0} ms; {runs} runs of {distinct} calls; runtime {runtime_mib:.0} MiB"
+        );
+        at_most("the gate's KiB for each held call", each_kib, 50.0);
+    }
+}
+
+pub fn finished() {
+    let world = World::new();
+    let mut made = 0;
+    for count in [1000, 10_000] {
+        {
+            let runtime =
+                Served::start(&world, "127.0.0.1:0", &["--dev", "--data", "home/runtime"]);
+            let _approver = instant_approver(&runtime.address);
+            let mut command = world.gate_command(&policy_v1(json!({})), &[]);
+            let mut gate = Pipe::open(
+                command
+                    .env("MACP_RUNTIME_TARGET", &runtime.address)
+                    .env("MACP_ALLOW_INSECURE", "1"),
+            );
+            (made..count)
+                .step_by(20)
+                .for_each(|_| _ = gate.throughput(&call("write_note", json!({"text": "hi"})), 20));
+            made = count;
+            // Long enough for the runtime's next sweep.
+            sleep(Duration::from_secs(11));
+        }
+        let list = || milliseconds(|| world.waiting("alice"));
+        let start = median((0..5).map(|_| {
+            world.run(&["runtime", "stop"]).success();
+            list()
+        }));
+        let (warm, memory) =
+            (median((0..11).map(|_| list())), resident_mib(world.runtime_pid().unwrap()));
+        println!(
+            "  {count} finished sessions: start and list {start:.0} ms, approvals list {warm:.1} ms, runtime {memory:.1} MiB"
+        );
+        world.run(&["runtime", "stop"]).success();
+    }
+}
+
+pub fn soak() {
+    let world = World::new();
+    world.write("gate.json", merged(policy_v2(json!([])), json!({"default": "allow"})).to_string());
+    let mut gate = Pipe::open(&mut world.command(&[
+        "gate",
+        "--policy",
+        "gate.json",
+        "--upstream",
+        BIN,
+        "upstream",
+    ]));
+    for tenth in 1..=10 {
+        let rate =
+            median((0..200).map(|_| gate.throughput(&call("read_note", json!({"n": 1})), 500)));
+        println!(
+            "  after {:>7} audited calls: {:.1} MiB, {rate:.0} calls/s",
+            tenth * 100_000,
+            resident_mib(gate.pid())
+        );
+    }
+}
+
+pub fn idle() {
+    let world = World::new();
+    let mut gate = Pipe::open(
+        &mut world.gate_command(&merged(policy_v2(json!([])), json!({"default": "allow"})), &[]),
+    );
+    gate.time(&call("read_note", json!({})));
+    let nanoseconds = || -> u64 {
+        let threads = std::fs::read_dir(format!("/proc/{}/task", gate.pid())).unwrap();
+        let statistics = threads.map(|thread| {
+            std::fs::read_to_string(thread.unwrap().path().join("schedstat")).unwrap()
+        });
+        statistics.map(|line| line.split(' ').next().unwrap().parse::<u64>().unwrap()).sum()
+    };
+    // The thread that synced the log exits after ten seconds.
+    sleep(Duration::from_secs(12));
+    let before = nanoseconds();
+    sleep(Duration::from_secs(10));
+    println!("  CPU time in 10 idle seconds: {} ns", nanoseconds() - before);
+}
