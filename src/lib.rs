@@ -30,6 +30,7 @@
 #[doc(hidden)]
 pub mod cli;
 
+mod inbox;
 mod peer;
 mod scripted;
 

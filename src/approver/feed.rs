@@ -4,14 +4,14 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures_util::{StreamExt, TryStreamExt, stream};
+use futures_util::{StreamExt, stream};
 use tokio::sync::{Notify, mpsc, watch};
 use tokio::task::JoinSet;
-use tokio::time::{Instant, sleep, sleep_until};
+use tokio::time::{Instant, sleep, timeout};
 
 use super::{Approver, HeldCall, READS_AT_ONCE, Result, State};
-use crate::clock;
 use crate::pb::SessionMetadata;
+use crate::{clock, tally};
 
 /// Ballots and expiry raise no event, so the list is also read this often.
 const RELIST_EVERY: Duration = Duration::from_secs(1);
@@ -23,6 +23,8 @@ pub struct Snapshot {
     pub version: u64,
     /// By session id, each with the version at which it last changed.
     pub calls: BTreeMap<String, (u64, Arc<HeldCall>)>,
+    /// The version at which a call last left `calls`.
+    pub pruned_at: u64,
     /// Why the calls may be out of date.
     pub problem: Option<String>,
 }
@@ -37,8 +39,19 @@ pub struct Feed {
 struct Follower {
     approver: Approver,
     snapshot: watch::Sender<Snapshot>,
-    /// The state and message count at which each session was last read.
-    read_at: HashMap<String, (State, u32)>,
+    /// How far each session had got when it was last read, and when that was.
+    read: HashMap<String, (Progress, Instant)>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+struct Progress {
+    state: State,
+    messages: u32,
+}
+
+struct Listing {
+    asked_at: Instant,
+    sessions: Result<Vec<SessionMetadata>>,
 }
 
 impl Feed {
@@ -46,10 +59,12 @@ impl Feed {
         let (snapshot, snapshots) = watch::channel(Snapshot::default());
         let stale = Arc::new(Notify::new());
         let (announce, announced) = mpsc::unbounded_channel();
+        let (list, listings) = mpsc::channel(1);
         let mut tasks = JoinSet::new();
         tasks.spawn(watch_sessions(approver.clone(), announce));
-        let follower = Follower { approver, snapshot, read_at: HashMap::new() };
-        tasks.spawn(follower.run(announced, stale.clone()));
+        tasks.spawn(list_sessions(approver.clone(), list, stale.clone()));
+        let follower = Follower { approver, snapshot, read: HashMap::new() };
+        tasks.spawn(follower.run(announced, listings));
         Self { snapshots, stale, _tasks: tasks }
     }
 
@@ -67,37 +82,40 @@ impl Follower {
     async fn run(
         mut self,
         mut announced: mpsc::UnboundedReceiver<SessionMetadata>,
-        stale: Arc<Notify>,
+        mut listings: mpsc::Receiver<Listing>,
     ) {
-        let (mut relist_at, mut batch) = (Instant::now(), Vec::new());
+        let mut batch = Vec::new();
         loop {
-            let relists = tokio::select! {
-                biased;
-                () = sleep_until(relist_at) => true,
-                () = stale.notified() => true,
-                _ = announced.recv_many(&mut batch, READS_AT_ONCE) => false,
-            };
-            let outcome = if relists {
-                self.relist().await
-            } else {
-                self.update(std::mem::take(&mut batch)).await
-            };
-            if relists {
-                relist_at = Instant::now() + RELIST_EVERY;
-            }
-            let problem = outcome.err().map(|error| error.to_string());
-            self.snapshot.send_if_modified(|snapshot| {
-                let changed = snapshot.version == 0 || (relists && snapshot.problem != problem);
-                if changed {
-                    (snapshot.version, snapshot.problem) = (snapshot.version + 1, problem);
+            let has_listed = self.snapshot.borrow().version > 0;
+            tokio::select! {
+                Some(listing) = listings.recv() => {
+                    let problem = self.reconcile(listing).await.err().map(|error| error.to_string());
+                    self.publish(|snapshot| {
+                        let changed = snapshot.version == 0 || snapshot.problem != problem;
+                        snapshot.problem = problem;
+                        changed
+                    });
                 }
-                changed
-            });
+                1.. = announced.recv_many(&mut batch, READS_AT_ONCE), if has_listed => {
+                    // The next listing tries a failed read again, and reports it.
+                    let _ = self.update(std::mem::take(&mut batch)).await;
+                }
+                else => return,
+            }
         }
     }
 
-    async fn relist(&mut self) -> Result<()> {
-        let mut sessions = self.approver.client.sessions().await?;
+    /// `change` says whether it changed anything.
+    fn publish(&self, change: impl FnOnce(&mut Snapshot) -> bool) {
+        self.snapshot.send_if_modified(|snapshot| {
+            let changed = change(snapshot);
+            snapshot.version += u64::from(changed);
+            changed
+        });
+    }
+
+    async fn reconcile(&mut self, Listing { asked_at, sessions }: Listing) -> Result<()> {
+        let mut sessions = sessions?;
         sessions.retain(|session| self.approver.is_asked_in(session));
         sessions.sort_by_key(|session| -session.started_at_unix_ms);
         let (now, mut ended) = (clock::wall_ms(), 0);
@@ -106,52 +124,95 @@ impl Follower {
             ended += usize::from(has_ended);
             !has_ended || ended <= ENDED_CALLS_KEPT
         });
-        let listed: HashSet<_> =
-            sessions.iter().map(|session| session.session_id.clone()).collect();
-        self.read_at.retain(|id, _| listed.contains(id));
-        self.update(sessions).await?;
-        self.snapshot.send_if_modified(|snapshot| {
+        let listed: HashSet<_> = sessions.iter().map(|session| &session.session_id).collect();
+        self.read.retain(|id, (_, read_at)| listed.contains(id) || *read_at >= asked_at);
+        self.publish(|snapshot| {
             let before = snapshot.calls.len();
-            snapshot.calls.retain(|id, _| listed.contains(id));
-            snapshot.version += u64::from(snapshot.calls.len() < before);
-            snapshot.calls.len() < before
+            snapshot.calls.retain(|id, _| self.read.contains_key(id));
+            let is_pruned = snapshot.calls.len() < before;
+            if is_pruned {
+                snapshot.pruned_at = snapshot.version + 1;
+            }
+            is_pruned
         });
-        Ok(())
+        self.update(sessions).await
     }
 
-    /// Reads those of `sessions` that have changed.
+    /// Reads those of `sessions` that have changed. One that cannot be read hides no other.
     async fn update(&mut self, mut sessions: Vec<SessionMetadata>) -> Result<()> {
         let now = clock::wall_ms();
-        let mark = |session: &SessionMetadata| {
-            (
-                State::of(session, now),
-                session.participant_activity.iter().map(|a| a.message_count).sum(),
-            )
-        };
-        // An announcement may be older than the last listing.
-        let is_news = |(state, messages): (State, u32), known: &(State, u32)| {
-            (state, messages) != *known
-                && (state.has_ended() || !known.0.has_ended())
-                && messages >= known.1
-        };
         sessions.retain(|session| {
-            self.read_at.get(&session.session_id).is_none_or(|known| is_news(mark(session), known))
+            let known = self.read.get(&session.session_id);
+            known.is_none_or(|(known, _)| Progress::of(session, now).is_after(*known))
         });
-        let marks: Vec<_> =
-            sessions.iter().map(|session| (session.session_id.clone(), mark(session))).collect();
-        let reads = stream::iter(sessions).map(|session| fetch_patiently(&self.approver, session));
-        let calls: Vec<_> = reads.buffer_unordered(READS_AT_ONCE).try_collect().await?;
-        self.read_at.extend(marks);
-        if calls.iter().any(Option::is_some) {
-            self.snapshot.send_modify(|snapshot| {
-                snapshot.version += 1;
-                let calls = calls.into_iter().flatten();
-                snapshot.calls.extend(
-                    calls.map(|call| (call.session_id.clone(), (snapshot.version, Arc::new(call)))),
-                );
-            });
+        // Reads finish in any order, so a session is read once, at its latest.
+        let latest: HashMap<_, _> =
+            sessions.into_iter().map(|session| (session.session_id.clone(), session)).collect();
+        let approver = &self.approver;
+        let reads = stream::iter(latest).map(|(id, session)| async move {
+            (id, Progress::of(&session, now), fetch_patiently(approver, session).await)
+        });
+        let reads: Vec<_> = reads.buffer_unordered(READS_AT_ONCE).collect().await;
+
+        let (mut calls, mut outcome) = (Vec::new(), Ok(()));
+        for (id, progress, read) in reads {
+            match read {
+                Ok(call) => {
+                    self.read.insert(id, (progress, Instant::now()));
+                    calls.extend(call);
+                }
+                Err(error) => outcome = Err(error),
+            }
         }
-        Ok(())
+        self.publish(|snapshot| {
+            let changed = !calls.is_empty();
+            for mut call in calls {
+                if let Some((_, earlier)) = snapshot.calls.get(&call.session_id) {
+                    restore_compacted(&mut call, earlier);
+                }
+                let entry = (snapshot.version + 1, Arc::new(call));
+                snapshot.calls.insert(entry.1.session_id.clone(), entry);
+            }
+            changed
+        });
+        outcome
+    }
+}
+
+impl Progress {
+    fn of(session: &SessionMetadata, now: i64) -> Self {
+        let messages = session.participant_activity.iter().map(|a| a.message_count).sum();
+        Self { state: State::of(session, now), messages }
+    }
+
+    /// Announcements and listings may overtake each other.
+    fn is_after(self, known: Self) -> bool {
+        self != known
+            && (self.state.has_ended() || !known.state.has_ended())
+            && self.messages >= known.messages
+    }
+}
+
+/// A runtime may discard a session's history as it ends. What was verified before still holds.
+fn restore_compacted(call: &mut HeldCall, earlier: &HeldCall) {
+    if call.flaw.is_some() && call.state.has_ended() && call.context_id == earlier.context_id {
+        let (state, commitment_hash) = (call.state, call.commitment_hash.take());
+        let ballots = std::mem::take(&mut call.ballots);
+        *call = HeldCall { state, commitment_hash, ..earlier.clone() };
+        if !ballots.is_empty() {
+            (call.approvals, call.ballots) = (tally::approvals(&ballots), ballots);
+        }
+    }
+}
+
+/// A task of its own, so that a long listing does not hold up a new call.
+async fn list_sessions(approver: Approver, list: mpsc::Sender<Listing>, stale: Arc<Notify>) {
+    while let Ok(slot) = list.reserve().await {
+        slot.send(Listing {
+            asked_at: Instant::now(),
+            sessions: approver.client.sessions().await.map_err(Into::into),
+        });
+        let _ = timeout(RELIST_EVERY, stale.notified()).await;
     }
 }
 

@@ -1,5 +1,8 @@
 //! A real gate process, between this process as its host and the built-in notebook.
 
+mod inbox;
+
+use std::ffi::OsString;
 use std::path::Path;
 use std::process::Stdio;
 use std::time::Duration;
@@ -22,7 +25,14 @@ use crate::tally::Vote;
 use crate::toolbox::Tools;
 
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// Be the approver yourself, in a browser
+    #[arg(long)]
+    inbox: bool,
+    /// Print the inbox's link without opening a browser
+    #[arg(long, requires = "inbox")]
+    no_open: bool,
+}
 
 struct Stage {
     gate: Peer,
@@ -31,16 +41,38 @@ struct Stage {
     folder: tempfile::TempDir,
 }
 
-pub async fn run(Args {}: Args) -> Outcome {
+/// How to start the gate.
+struct Plan {
+    policy: Value,
+    options: Vec<OsString>,
+}
+
+pub async fn run(args: Args) -> Outcome {
     let interrupted = platform::termination()?;
-    let rule = |tool: &str, ttl_ms: u64| json!({"tool": tool, "mode": "macp.mode.quorum.v1", "participants": ["alice", "bob", "carol"], "threshold": 2, "ttl_ms": ttl_ms});
-    let stage = Stage::set(json!([rule("write_note", 60_000), rule("erase_notes", 1000)])).await?;
+    let stage = Stage::set(if args.inbox { inbox::plan } else { notebook }).await?;
+    let play = async {
+        match args.inbox {
+            true => inbox::play(&stage, !args.no_open).await,
+            false => tokio::time::timeout(Duration::from_secs(60), story(&stage)).await?,
+        }
+    };
     let outcome = tokio::select! {
-        told = tokio::time::timeout(Duration::from_secs(60), story(&stage)) => told.unwrap_or_else(|late| Err(late.into())),
+        outcome = play => outcome,
         () = interrupted => Ok(()),
     };
     stage.gate.close().await;
     outcome
+}
+
+fn notebook(program: &Path, folder: &Path) -> Plan {
+    let rule = |tool: &str, ttl_ms: u64| json!({"tool": tool, "mode": "macp.mode.quorum.v1", "participants": ["alice", "bob", "carol"], "threshold": 2, "ttl_ms": ttl_ms});
+    let rules = [rule("write_note", 60_000), rule("erase_notes", 1000)];
+    let word = Path::new;
+    let options = [word("--upstream"), program, word("upstream"), word("--dir"), folder];
+    Plan {
+        policy: json!({"version": 1, "server": "notebook", "rules": rules}),
+        options: options.map(Into::into).to_vec(),
+    }
 }
 
 async fn story(stage: &Stage) -> Outcome {
@@ -81,29 +113,18 @@ async fn story(stage: &Stage) -> Outcome {
 }
 
 impl Stage {
-    async fn set(rules: Value) -> Result<Self, Failure> {
+    /// `plan` is given this program, and a folder that goes when the demo ends.
+    async fn set(plan: fn(&Path, &Path) -> Plan) -> Result<Self, Failure> {
         let runtime = serve::Options::throwaway().listen().await.map_err(Failure::Failed)?;
         let address = runtime.address;
         tokio::spawn(runtime.run());
 
         let folder = tempfile::Builder::new().prefix("macp-mcp-demo-").tempdir()?;
-        let policy = folder.path().join("gate.json");
-        std::fs::write(
-            &policy,
-            json!({"version": 1, "server": "notebook", "rules": rules}).to_string(),
-        )?;
         let program = std::env::current_exe()?;
-        let word = Path::new;
-        let args = [
-            word("gate"),
-            word("--policy"),
-            &policy,
-            word("--upstream"),
-            &program,
-            word("upstream"),
-            word("--dir"),
-            folder.path(),
-        ];
+        let Plan { policy, options } = plan(&program, folder.path());
+        let policy_file = folder.path().join("gate.json");
+        std::fs::write(&policy_file, policy.to_string())?;
+        let args = [vec!["gate".into(), "--policy".into(), policy_file.into()], options].concat();
         let own = [
             ("MACP_RUNTIME_TARGET", address.to_string()),
             ("MACP_ALLOW_INSECURE", "1".into()),
@@ -112,7 +133,7 @@ impl Stage {
         let inherited =
             std::env::vars_os().filter(|(name, _)| !name.as_encoded_bytes().starts_with(b"MACP_"));
         let env = inherited.chain(own.map(|(name, value)| (name.into(), value.into()))).collect();
-        let launch = Launch { args: args.map(Into::into).to_vec(), program, cwd: None, env };
+        let launch = Launch { args, program, cwd: None, env };
 
         let mut gate = Peer::spawn(&launch, Stdio::null())?;
         gate.handshake()

@@ -8,6 +8,7 @@ mod demo;
 mod doctor;
 mod explain;
 mod gate;
+mod inbox;
 mod init;
 mod output;
 #[cfg(feature = "embedded")]
@@ -65,6 +66,8 @@ enum Command {
     Gate(gate::Args),
     /// See and decide held calls in this terminal
     Approvals(approvals::Args),
+    /// See and decide held calls in a browser
+    Inbox(inbox::Args),
     /// Be a stdio MCP server through which an agent decides held calls
     Approver(Identity),
     /// Check a policy and its set-up for whatever makes a gate unsafe or unusable
@@ -157,6 +160,7 @@ fn run(command: Option<Command>) -> Outcome {
         Some(Command::Receipt(command)) => block_on(receipt::run(command)),
         Some(Command::Gate(args)) => gate::run(args),
         Some(Command::Approvals(args)) => block_on(approvals::run(args)),
+        Some(Command::Inbox(args)) => block_on(inbox::run(args)),
         Some(Command::Approver(identity)) => {
             serve_tools(identity.approver()?, "an approver's tools")
         }

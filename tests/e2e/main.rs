@@ -11,6 +11,7 @@ mod demo;
 mod embedded;
 mod faults;
 mod gate;
+mod inbox;
 mod limits;
 mod notifications;
 mod policy_tools;

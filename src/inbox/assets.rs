@@ -1,0 +1,30 @@
+//! The page, built into the binary. It holds no data, so it needs no secret.
+
+use axum::Router;
+use axum::http::header::CONTENT_TYPE;
+use axum::routing::get;
+
+const SCRIPT: &str = "text/javascript; charset=utf-8";
+const STYLE: &str = "text/css; charset=utf-8";
+
+const ASSETS: &[(&str, &str, &str)] = &[
+    ("/", "text/html; charset=utf-8", include_str!("assets/index.html")),
+    ("/icon.svg", "image/svg+xml", include_str!("assets/icon.svg")),
+    ("/page.css", STYLE, include_str!("assets/page.css")),
+    ("/card.css", STYLE, include_str!("assets/card.css")),
+    ("/api.js", SCRIPT, include_str!("assets/api.js")),
+    ("/arguments.js", SCRIPT, include_str!("assets/arguments.js")),
+    ("/card.js", SCRIPT, include_str!("assets/card.js")),
+    ("/dom.js", SCRIPT, include_str!("assets/dom.js")),
+    ("/keys.js", SCRIPT, include_str!("assets/keys.js")),
+    ("/list.js", SCRIPT, include_str!("assets/list.js")),
+    ("/main.js", SCRIPT, include_str!("assets/main.js")),
+    ("/notify.js", SCRIPT, include_str!("assets/notify.js")),
+    ("/status.js", SCRIPT, include_str!("assets/status.js")),
+];
+
+pub fn routes() -> Router {
+    ASSETS.iter().fold(Router::new(), |router, &(path, kind, body)| {
+        router.route(path, get(([(CONTENT_TYPE, kind)], body)))
+    })
+}

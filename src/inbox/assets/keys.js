@@ -1,0 +1,36 @@
+// The keyboard. No single key votes: a letter moves to a button, and Enter presses it.
+
+import { byId } from "./dom.js";
+
+/** @param {Record<string, () => void>} actions By key, for when no text is being typed. */
+export function listenToKeys(actions) {
+  /** @type {Record<string, () => void>} */
+  const keys = {
+    ...actions,
+    a: () => byId("approve").focus(),
+    r: () => byId("reject").focus(),
+    "/": () => byId("reason").focus(),
+  };
+  const voteButtons = ["approve", "reject", "abstain"].map(byId);
+
+  addEventListener("keydown", (event) => {
+    const { key, target } = event;
+    if (event.ctrlKey || event.metaKey || event.altKey || event.isComposing) return;
+    if (target === byId("reason")) {
+      if (key === "Escape" || key === "Enter") byId("sheet").focus();
+      return;
+    }
+    // A held key would press each button that the focus moves to.
+    if (event.repeat && (key === "Enter" || key === " ") && target instanceof HTMLButtonElement) {
+      event.preventDefault();
+    }
+    // Words typed outside the reason's box must not vote, so any character leaves the button.
+    const isOnVote = voteButtons.some((button) => button === target);
+    if (isOnVote && key.length === 1) byId("sheet").focus();
+    const action = keys[key];
+    if (action) {
+      event.preventDefault();
+      action();
+    }
+  });
+}

@@ -1,0 +1,178 @@
+// A runtime, a gate and alice's inbox, all real, with Chromium looking at the inbox.
+
+import { execFile, spawn } from "node:child_process";
+import { once } from "node:events";
+import { existsSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { delimiter, join, resolve } from "node:path";
+import { createInterface } from "node:readline";
+import { fileURLToPath } from "node:url";
+import { promisify } from "node:util";
+
+import { chromium } from "playwright-core";
+
+const DEBUG_BUILD = fileURLToPath(new URL("../../target/debug/macp-mcp", import.meta.url));
+const BIN = resolve(process.env.MACP_MCP_BIN ?? DEBUG_BUILD);
+/** Only a bound on a hang. */
+const PATIENCE_MS = 120_000;
+
+export function launchBrowser() {
+  const folders = process.env.PATH.split(delimiter);
+  const executablePath =
+    process.env.CHROMIUM ?? folders.map((folder) => join(folder, "chromium")).find(existsSync);
+  if (!executablePath) throw new Error("put chromium on PATH, or its path in CHROMIUM");
+  const args = ["--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"];
+  args.push("--disable-background-networking", "--disable-component-update");
+  return chromium.launch({ executablePath, args });
+}
+
+const rule = (tool, changes) => ({
+  tool,
+  effect: "approve",
+  participants: ["alice"],
+  ttl_ms: 900_000,
+  ...changes,
+});
+
+const RULES = [
+  rule("deploy", { participants: ["alice", "bob", "carol"], description: "Deploys need <b>two</b>." }),
+  rule("brief", { ttl_ms: 5000 }),
+  rule("*"),
+];
+
+export class World {
+  folder = mkdtempSync(join(tmpdir(), "macp-mcp-browser-"));
+  env = {
+    ...Object.fromEntries(Object.entries(process.env).filter(([name]) => !name.startsWith("MACP_"))),
+    MACP_MCP_HOME: join(this.folder, "home"),
+  };
+  /** Script errors, and requests that left the inbox. */
+  faults = [];
+  #children = [];
+  #contexts = [];
+  #replies = new Map();
+  #lastId = 0;
+  #gate;
+
+  constructor(browser) {
+    this.browser = browser;
+  }
+
+  /** Starts a process. `line` finds the next line of its output that matches. */
+  start(args, env = {}) {
+    const stdio = ["pipe", "pipe", "ignore"];
+    const child = spawn(BIN, args, { cwd: this.folder, env: { ...this.env, ...env }, stdio });
+    const lines = createInterface({ input: child.stdout });
+    const unread = lines[Symbol.asyncIterator]();
+    const exited = once(child, "exit");
+    const started = {
+      child,
+      lines,
+      async line(pattern) {
+        for (let next = await unread.next(); !next.done; next = await unread.next()) {
+          const found = next.value.match(pattern);
+          if (found) return found[0];
+        }
+        throw new Error(`macp-mcp ${args[0]} ended without printing ${pattern}`);
+      },
+      async stop() {
+        child.kill();
+        await exited;
+      },
+    };
+    this.#children.unshift(started);
+    return started;
+  }
+
+  /** A runtime that a test can stop. Without it, the embedded one is used. */
+  async serveRuntime(listen = "127.0.0.1:0") {
+    const runtime = this.start(["runtime", "serve", "--dev", "--listen", listen]);
+    const address = await runtime.line(/127\.0\.0\.1:\d+/);
+    Object.assign(this.env, { MACP_RUNTIME_TARGET: address, MACP_ALLOW_INSECURE: "1" });
+    return { ...runtime, address };
+  }
+
+  async startInbox(options = ["--no-open"], env = {}) {
+    const inbox = this.start(["inbox", "--as", "alice", ...options], env);
+    return { ...inbox, link: await inbox.line(/http:\S+/) };
+  }
+
+  async startGate({ server = "notes", rules = RULES } = {}) {
+    const policy = { version: 2, default: "deny", hold_ms: 0, servers: { [server]: {} }, rules };
+    writeFileSync(join(this.folder, "gate.json"), JSON.stringify(policy));
+    const args = ["gate", "--policy", "gate.json", "--upstream", BIN, "upstream"];
+    this.#gate = this.start(args, { MACP_AGENT_ID: "coding-agent" });
+    this.#gate.lines.on("line", (line) => {
+      const { id, result } = JSON.parse(line);
+      this.#replies.get(id)?.(result);
+    });
+    const clientInfo = { name: "test", version: "0" };
+    await this.#request("initialize", { protocolVersion: "2025-11-25", capabilities: {}, clientInfo });
+    this.#send({ method: "notifications/initialized" });
+  }
+
+  /** Makes a tool call through the gate. The promise is of its result. */
+  call(name, args) {
+    return this.#request("tools/call", { name, arguments: args });
+  }
+
+  #request(method, params) {
+    const id = ++this.#lastId;
+    this.#send({ id, method, params });
+    return new Promise((answer) => this.#replies.set(id, answer));
+  }
+
+  #send(message) {
+    this.#gate.child.stdin.write(`${JSON.stringify({ jsonrpc: "2.0", ...message })}\n`);
+  }
+
+  async run(...args) {
+    return (await promisify(execFile)(BIN, args, { env: this.env, maxBuffer: 1 << 26 })).stdout;
+  }
+
+  async waitingFor(name) {
+    return JSON.parse(await this.run("approvals", "list", "--json", "--as", name));
+  }
+
+  async visit(link, options = {}) {
+    const context = await this.browser.newContext({ viewport: { width: 1280, height: 720 }, ...options });
+    this.#contexts.push(context);
+    context.setDefaultTimeout(PATIENCE_MS);
+    const page = await context.newPage();
+    page.on("pageerror", (error) => this.faults.push(error.message));
+    page.on("console", (message) => {
+      if (/Content Security Policy|Trusted/.test(message.text())) this.faults.push(message.text());
+    });
+    page.on("request", (request) => {
+      if (new URL(request.url()).origin !== new URL(link).origin) this.faults.push(request.url());
+    });
+    await page.goto(link);
+    return page;
+  }
+
+  /** A gate, an inbox, and a page that is connected to it. */
+  async open(options) {
+    await this.startGate();
+    this.inbox = await this.startInbox();
+    const page = await this.visit(this.inbox.link, options);
+    await shows(page, "#connection", "Live");
+    return page;
+  }
+
+  async close() {
+    for (const context of this.#contexts) await context.close();
+    for (const child of this.#children) await child.stop();
+    await this.run("runtime", "stop");
+    rmSync(this.folder, { recursive: true });
+  }
+}
+
+/** Waits until something that matches `selector` is visible and has `text`. */
+export const shows = (page, selector, text) =>
+  page.locator(selector, { hasText: text }).first().waitFor();
+
+export const waitingCount = (page, count) =>
+  page.waitForFunction((prefix) => document.title.startsWith(prefix), count ? `(${count}) ` : "Inbox");
+
+/** Waits until the open card takes a vote. */
+export const ready = (page) => page.locator('#reject[aria-disabled="false"]').waitFor();
