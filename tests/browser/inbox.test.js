@@ -101,7 +101,7 @@ scenario("arrivals and other votes leave the open card and its reason alone", as
   const [{ session_id }] = await world.waitingFor("bob");
   await world.run("approvals", "approve", session_id, "--as", "bob", "--reason", "<u>fine</u>\u200b");
   await shows(page, "#voters", "<u>fine</u>⟨U+200B⟩");
-  assert.equal(await page.innerText("#tally"), "1 of 2 needed");
+  assert.equal(await page.innerText("#tally"), "1 of 2 approved");
   assert.deepEqual(await layout(), before);
   await page.keyboard.type("ght");
 
@@ -295,5 +295,9 @@ scenario("a dark phone shows one pane at a time, with nothing off its edge", asy
   assert.equal(widest, PHONE.viewport.width);
   assert.ok(Math.max(...background) < 64);
   await page.click("#back");
-  assert.equal(await page.isVisible(".row"), true);
+  world.call("tall", { text: "line\n".repeat(30) });
+  await page.click(".row:has-text('tall')");
+  await shows(page, "#note", "Scroll for the rest");
+  await page.keyboard.press("End");
+  await shows(page, "#note", "exactly these arguments");
 });

@@ -286,6 +286,7 @@ fn the_demo_reports_each_decision_and_leaves_nothing_behind() {
     assert_has(&demo.line_with("files/write_file was approved, and ran"), "sha256:");
     demo.vote(&titled(&demo, "mail/send_email"), "reject");
     assert_has(&demo.line_with("mail/send_email did not run"), "POLICY_DENIED");
+    assert_has(&demo.line_with("your reason"), "because");
 
     let children = |parent: &u32| -> Vec<u32> {
         let table = world.program("ps", &["-A", "-o", "ppid=", "-o", "pid="]).output().unwrap();

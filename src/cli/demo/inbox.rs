@@ -12,6 +12,7 @@ use crate::cli::inbox::serve;
 use crate::cli::output::{say, say_line};
 use crate::cli::{Failure, Outcome};
 use crate::contract::wire::COMMITMENT_META_KEY;
+use crate::gate::REFUSAL_META_KEY;
 use crate::inbox::Inbox;
 use crate::runtime::Client;
 
@@ -114,4 +115,8 @@ fn report(name: &str, result: &Value) {
     }
     let told = text_of(&result["content"][0]["text"]);
     say_line(format!("{name} did not run. The agent is told: {told}"));
+    let ballots = result["_meta"][REFUSAL_META_KEY]["ballots"].as_array().into_iter().flatten();
+    for reason in ballots.map(|ballot| text_of(&ballot["reason"])).filter(|why| !why.is_empty()) {
+        say_line(format!("  It also gets your reason: {reason}"));
+    }
 }

@@ -17,7 +17,10 @@ const LONGEST_MARK = "⟨U+10FFFF⟩".length;
  * @returns {Node[]}
  */
 export function describe(call, { server, tool, description, fields }) {
-  if (!fields) return [callout("bad", "This call cannot be verified", sentence(call.flaw ?? ""))];
+  if (!fields) {
+    const tone = call.state === "waiting" ? "bad" : "warn";
+    return [callout(tone, "This call cannot be verified", sentence(call.flaw ?? ""))];
+  }
   const parts = [];
   if (description) parts.push(callout("open", "Why it needs approval", description));
   const texts = [server ?? "", tool ?? "", ...fields.flatMap(({ name, value }) => [name, value])];

@@ -46,6 +46,7 @@ export class Card {
       if (this.id) this.#drafts.set(this.id, this.#reason.value);
     });
     byId("request").addEventListener("click", () => this.#drawControls());
+    byId("sheet").addEventListener("scroll", () => this.#drawControls());
   }
 
   get id() {
@@ -141,7 +142,8 @@ export class Card {
       byId(vote).ariaDisabled = String(!this.#takesVote(visit));
     }
     // A reason that is being typed stays, even if the call has just ended.
-    this.#reason.hidden = !isMine && (Boolean(myVote(visit.call)) || !this.#reason.value);
+    const isTyping = this.#reason.value !== "" || document.activeElement === this.#reason;
+    this.#reason.hidden = !isMine && (Boolean(myVote(visit.call)) || !isTyping);
     this.#reason.readOnly = !isMine;
     byId("next").hidden = isMine;
     setText(byId("next"), othersWaiting ? `Next call (${othersWaiting} waiting)` : "Close");
@@ -159,6 +161,9 @@ export class Card {
     if (!this.#around.isConnected) return ["You can vote once the inbox is back.", "bad"];
     if (call.flaw) return ["This call cannot be approved.", "bad"];
     if (hasFolds(byId("request"))) return ["Part of this call is not shown yet.", "warn"];
+    // Some systems draw no scroll bar.
+    const bottom = (/** @type {string} */ id) => byId(id).getBoundingClientRect().bottom;
+    if (bottom("request") > bottom("sheet")) return ["Scroll for the rest of the arguments.", "warn"];
     return ["An approval covers exactly these arguments.", "plain"];
   }
 }

@@ -2,7 +2,7 @@
 
 /** @import {Summary} from "./api.js" */
 import { byId, element, setText } from "./dom.js";
-import { askedAt, status, tally } from "./status.js";
+import { askedAt, isOpen, status, tally } from "./status.js";
 
 const ROW_REM = 5;
 const SPARE_ROWS = 8;
@@ -96,7 +96,7 @@ class Row {
     setText(this.#preview, call.flaw ?? (call.preview || "no arguments"));
     setText(this.#asked, `${call.asked_by} · ${askedAt(call)}`);
     setText(this.#tally, tally(call));
-    this.#button.classList.toggle("flawed", call.flaw !== null);
+    this.#button.classList.toggle("flawed", call.flaw !== null && isOpen(call));
     this.#button.ariaCurrent = String(isSelected);
   }
 }

@@ -56,7 +56,7 @@ export function status(call) {
 
 /** @param {Summary} call */
 export function tally({ approvals, threshold }) {
-  return threshold === null ? `${approvals} approved` : `${approvals} of ${threshold} needed`;
+  return threshold === null ? `${approvals} approved` : `${approvals} of ${threshold} approved`;
 }
 
 /** @param {Summary} call */
