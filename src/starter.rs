@@ -10,6 +10,7 @@ use crate::audit::is_secret_like;
 use crate::doctor::{self, Offer};
 use crate::json::quote;
 use crate::policy::{Server, Version};
+use crate::text;
 
 const SECRET_PREFIXES: [&str; 9] =
     ["sk-", "sk_", "rk_", "ghp_", "gho_", "github_pat_", "glpat-", "xox", "AKIA"];
@@ -106,9 +107,10 @@ pub fn policy_text(servers: &[Discovered], approver: &str) -> String {
         ];
         entries.push(format!("    {}: {}", quote(key), one_line(fields)));
 
-        // In a rule, such a name would match other tools too. The default denies it.
-        let tools =
-            offer.tools.iter().filter(|(tool, _)| !tool.is_empty() && !tool.contains(['*', '?']));
+        // In a rule, such a name would match other tools too, or be refused. The default denies it.
+        let tools = offer.tools.iter().filter(|(tool, _)| {
+            !tool.is_empty() && !tool.contains(['*', '?']) && tool.trim() == text::visible(tool)
+        });
         let (read_only, others): (Vec<_>, Vec<_>) = tools.partition(|(_, read_only)| *read_only);
         for (tool, read_only) in read_only.into_iter().chain(others) {
             let fields = [

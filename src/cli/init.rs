@@ -4,7 +4,6 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use futures_util::future::join_all;
-use serde_json::json;
 
 use super::gate::UpstreamCommand;
 use super::output::{say, say_json, say_line};
@@ -175,11 +174,19 @@ fn candidates(args: Args) -> Result<Vec<Candidate>, String> {
     Ok(candidates)
 }
 
+#[derive(serde::Serialize)]
+struct HostEntry<'a> {
+    command: String,
+    args: Vec<String>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    env: BTreeMap<&'a str, String>,
+}
+
 fn host_entry(
     servers: &[Discovered],
     policy: &Path,
     settings: &Settings,
-) -> Result<serde_json::Value, Failure> {
+) -> Result<impl serde::Serialize, Failure> {
     let mut args = vec!["gate".to_owned(), "--policy".to_owned(), policy.display().to_string()];
     for server in servers.iter().filter(|server| server.candidate.has_secret_argument()) {
         args.push("--upstream".to_owned());
@@ -197,10 +204,7 @@ fn host_entry(
     {
         env.insert("MACP_MCP_HOME", config::home().map_err(Failure::Usage)?.display().to_string());
     }
-    let mut entry = json!({"command": std::env::current_exe()?.to_string_lossy(), "args": args});
-    if !env.is_empty() {
-        entry["env"] = json!(env);
-    }
+    let entry = HostEntry { command: std::env::current_exe()?.display().to_string(), args, env };
     let name = if let [server] = servers { &server.key } else { "gate" };
-    Ok(json!({"mcpServers": {name: entry}}))
+    Ok(BTreeMap::from([("mcpServers", BTreeMap::from([(name.to_owned(), entry)]))]))
 }

@@ -39,7 +39,19 @@ pub fn read_file(path: &Path) -> Result<(Value, Vec<u8>), String> {
             encoding.name()
         ));
     }
-    let value = parse(&text).map_err(|error| format!("is not valid JSON: {error}"))?;
+    let value = parse(&text).map_err(|error| {
+        let line = text.lines().nth(error.line().saturating_sub(1)).unwrap_or_default();
+        let hint =
+            match line.get(error.column().saturating_sub(1)..).and_then(|rest| rest.chars().next())
+            {
+                _ if text.trim().is_empty() => return "is empty".to_owned(),
+                Some('/' | '#') => "; JSON has no comments",
+                Some('`') => "; remove the Markdown fence",
+                Some('\'' | '“' | '”') => "; JSON takes only straight double quotes",
+                _ => "",
+            };
+        format!("is not valid JSON: {error}{hint}")
+    })?;
     Ok((value, bytes))
 }
 

@@ -10,8 +10,8 @@ use serde_json::Value;
 use super::{Condition, Effect, Glob, Policy, Rule, Server, UNKNOWN_LABEL, Version};
 use crate::config::TOKEN_VARIABLE;
 use crate::contract::policy::*;
-use crate::json;
 use crate::tally::{Approval, Mode};
+use crate::{json, text};
 
 const MAX_TTL_MS: u64 = 86_400_000;
 const DEFAULT_HOLD_MS: u64 = 50_000;
@@ -233,6 +233,15 @@ fn server(key: &str, spec: ServerV2, alone: bool, folder: &Path) -> Result<Serve
 
 fn rule_2(rule: RuleV2, servers: &[Server], gate_id: &str) -> Result<Rule, String> {
     let description = rule.description.map(String::from);
+    // Such a rule would silently match nothing, or wait for nobody.
+    let approvers = rule.participants.iter().flatten().map(|name| ("participants", name.as_str()));
+    let labels = rule.result_label.iter().map(|label| ("result_label", label.as_str()));
+    let mut names = [("tool", rule.tool.as_str())].into_iter().chain(approvers).chain(labels);
+    if let Some((field, name)) =
+        names.find(|(_, name)| name.trim() != *name || text::visible(name) != *name)
+    {
+        return Err(format!("{field}: {name:?} has a stray space or a hidden character"));
+    }
     let approval_fields = [
         ("mode", rule.mode.is_some()),
         ("participants", rule.participants.is_some()),

@@ -1,0 +1,86 @@
+//! What an earlier release stored still opens. The files in `tests/fixtures/formats` are never
+//! regenerated: a new format version adds its own.
+
+use std::path::Path;
+
+use serde_json::json;
+
+use crate::support::*;
+
+const ALICES_TOKEN: &str = "macp_afc678c24e5c37b65d6620be62235e2339d654122347eb1a0074f9e49904a538";
+const APPROVED_SESSION: &str = "cda7bb00-0468-4f0d-a54d-29ce606d20c2";
+
+fn world() -> World {
+    fn copy(world: &World, folder: &Path, to: &str) {
+        for entry in std::fs::read_dir(folder).unwrap().map(Result::unwrap) {
+            let name = format!("{to}/{}", entry.file_name().display());
+            match entry.path().is_dir() {
+                true => copy(world, &entry.path(), &name),
+                false => drop(world.write(&name, std::fs::read(entry.path()).unwrap())),
+            }
+        }
+    }
+    let world = World::new();
+    copy(&world, &project_file("tests/fixtures/formats"), ".");
+    world
+}
+
+#[test]
+fn policies_of_both_versions() {
+    let world = world();
+    for policy in ["policy-1.json", "policy-2.json"] {
+        assert_has(
+            &world.run(&["explain", "--policy", policy, "write_note"]).success(),
+            "approve (1 of alice, bob",
+        );
+    }
+}
+
+#[test]
+fn an_audit_log_and_a_receipt() {
+    let world = world();
+    assert_has(
+        &world.run(&["receipt", "verify", "receipt-1.json", "--keys", "keys.json"]).success(),
+        "alice approved: checked",
+    );
+    let report = world
+        .run(&[
+            "audit",
+            "verify",
+            "audit-1",
+            "--receipts",
+            "receipt-1.json",
+            "--keys",
+            "keys.json",
+            "--json",
+        ])
+        .json();
+    assert_eq!(report["logs"][0]["receipts"], 1);
+    assert_snapshot(
+        "audit_list_json",
+        &world.run(&["audit", "list", "audit-1", "--json"]).success(),
+    );
+}
+
+#[test]
+fn a_runtimes_sessions_key_and_tokens() {
+    let mut world = world();
+    let runtime = Served::start(&world, "127.0.0.1:0", &["--data", "runtime-1"]);
+    world.connect(&runtime.address);
+    world.set("MACP_AGENT_ID", "alice");
+    world.set("MACP_AUTH_TOKEN", ALICES_TOKEN);
+    assert_eq!(
+        world.show(APPROVED_SESSION)["arguments"],
+        json!({"text": "hello", "password": "example"})
+    );
+    assert_snapshot(
+        "approvals_list_json",
+        &world.run(&["approvals", "list", "--all", "--json"]).success(),
+    );
+    let stored = |file| std::fs::read_to_string(world.path(file)).unwrap();
+    assert_eq!(world.run(&["receipt", "keys"]).success(), stored("keys.json"));
+    assert_eq!(
+        world.run(&["receipt", "export", APPROVED_SESSION]).success(),
+        stored("receipt-1.json")
+    );
+}
