@@ -30,14 +30,15 @@
 #[doc(hidden)]
 pub mod cli;
 
-mod inbox;
-mod peer;
-mod scripted;
-
+#[cfg(feature = "embedded")]
+mod conformance;
 mod doctor;
 mod host_config;
+mod inbox;
+mod peer;
 #[cfg(feature = "embedded")]
 mod receipt;
+mod scripted;
 mod starter;
 
 mod approver;

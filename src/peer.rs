@@ -34,6 +34,15 @@ pub struct Peer {
 
 impl Peer {
     pub fn spawn(launch: &Launch, stderr: Stdio) -> io::Result<Self> {
+        Self::spawn_tapped(launch, stderr, |_| {})
+    }
+
+    /// `tap` sees each line that the server writes, and is dropped when its output ends.
+    pub fn spawn_tapped(
+        launch: &Launch,
+        stderr: Stdio,
+        tap: impl Fn(&[u8]) + Send + 'static,
+    ) -> io::Result<Self> {
         let (process, stdin, stdout) = ProcessTree::spawn(launch, stderr)?;
         let (outlet, queue) = mpsc::unbounded_channel();
         tokio::spawn(lines::write_lines(stdin, queue));
@@ -44,6 +53,7 @@ impl Peer {
             let waiting = || replies.lock().expect("no holder of the lock panics");
             while let Some(line) = lines.next().await {
                 let Line::Whole(line) = line else { continue };
+                tap(&line);
                 let Ok(message) = json::parse(&String::from_utf8_lossy(&line)) else { continue };
                 let id = &message["id"];
                 if message.get("method").is_none() {
@@ -130,6 +140,19 @@ impl Peer {
             }
         }
         Err(format!("its tool list has more than {MAX_TOOL_PAGES} pages"))
+    }
+
+    /// Sends `line` as it is. Only a tap sees the answer.
+    pub fn send_line(&self, line: String) {
+        let _ = self.outlet.send((line, None));
+    }
+
+    pub fn close_input(&mut self) {
+        self.outlet = mpsc::unbounded_channel().0;
+    }
+
+    pub async fn exited(&mut self) -> io::Result<std::process::ExitStatus> {
+        self.process.exited().await
     }
 
     /// Closes the server's input, and gives it a moment to exit.

@@ -4,6 +4,8 @@ mod approvals;
 mod audit;
 mod audit_verify;
 #[cfg(feature = "embedded")]
+mod conformance;
+#[cfg(feature = "embedded")]
 mod demo;
 mod doctor;
 mod explain;
@@ -85,6 +87,9 @@ enum Command {
     #[cfg(feature = "embedded")]
     #[command(subcommand)]
     Runtime(runtime::Command),
+    /// Judge any macp-mcp implementation against the contract, as a black box
+    #[cfg(feature = "embedded")]
+    Conformance(conformance::Args),
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
     /// Write the man pages into a folder
@@ -166,6 +171,8 @@ fn run(command: Option<Command>) -> Outcome {
         }
         #[cfg(feature = "embedded")]
         Some(Command::Runtime(command)) => runtime::run(command),
+        #[cfg(feature = "embedded")]
+        Some(Command::Conformance(args)) => block_on(conformance::run(args)),
         Some(Command::Completions { shell }) => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "macp-mcp", &mut script);

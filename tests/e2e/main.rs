@@ -7,6 +7,7 @@ mod approvals;
 mod audit;
 mod bypass;
 mod configuration;
+mod conformance;
 mod demo;
 mod docs;
 mod embedded;
