@@ -53,7 +53,7 @@ pub async fn run(
     let count = || progress(done.replace(done.get() + 1) + 1, chosen.len());
     progress(0, chosen.len());
     let runner = Runner { implementation, suite: &suite, limit };
-    let width = std::thread::available_parallelism().map_or(1, usize::from).min(12) + 3;
+    let width = std::thread::available_parallelism().map_or(1, usize::from).min(12) + 2;
     let running = stream::iter(&groups).map(|group| runner.run_group(group, &count));
     let mut verdicts: Vec<Verdict> = running.buffer_unordered(width).try_concat().await?;
     verdicts.sort_by_key(|verdict| chosen.iter().position(|case| case.name == verdict.name));
@@ -80,8 +80,7 @@ impl Runner<'_> {
             let failure = match started {
                 Ok(mut subject) => {
                     let failure = steps::run(case, &mut subject, self.limit).await.err();
-                    // After a failure its state is unknown, so the next case gets a new one.
-                    shared = (failure.is_none() && !subject.has_exited).then_some(Ok(subject));
+                    shared = subject.is_reusable.then_some(Ok(subject));
                     failure
                 }
                 Err(failure) => {

@@ -1,10 +1,13 @@
 //! What a case's `expect` means.
 
 use regex::Regex;
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::report::Mismatch;
 use crate::json;
+
+/// Deeper than any schema of the contract. It ends a `$ref` that leads to itself.
+const MAX_SCHEMA_DEPTH: usize = 12;
 
 pub fn check(pattern: &Value, actual: &Value) -> Result<(), Mismatch> {
     compare(pattern, Some(actual))
@@ -42,8 +45,10 @@ fn holds(operator: &str, operand: &Value, actual: Option<&Value>) -> Result<bool
     let any_item = |items: &Vec<Value>| items.iter().any(|item| check(operand, item).is_ok());
     Ok(match (operator, operand) {
         ("$absent", Value::Bool(true)) => actual.is_none(),
-        ("$exact", _) => actual.is_some_and(|actual| equal(operand, actual)),
-        ("$same_surface", _) => actual.is_some_and(|it| equal(&surface(operand), &surface(it))),
+        ("$exact", _) => identical(Some(operand), actual).map(|()| true)?,
+        ("$same_surface", _) => {
+            identical(Some(&surface(operand)), actual.map(surface).as_ref()).map(|()| true)?
+        }
         ("$contains", Value::String(part)) => text.is_some_and(|text| text.contains(part)),
         ("$lacks", Value::String(part)) => text.is_some_and(|text| !text.contains(part)),
         ("$regex", Value::String(regex)) => {
@@ -55,6 +60,20 @@ fn holds(operator: &str, operand: &Value, actual: Option<&Value>) -> Result<bool
         ("$length", _) => items.map(Vec::len).or(text.map(str::len)).is_some_and(|n| *operand == n),
         _ => return Err(Mismatch::malformed(format!("{operator} {operand} is no operator"))),
     })
+}
+
+/// Names the first place where the two differ.
+fn identical(expected: Option<&Value>, actual: Option<&Value>) -> Result<(), Mismatch> {
+    let show = |value: Option<&Value>| value.map_or("nothing".to_owned(), Value::to_string);
+    match (expected, actual) {
+        (Some(Value::Object(expected)), Some(Value::Object(actual))) => {
+            expected.keys().chain(actual.keys()).try_for_each(|key| {
+                identical(expected.get(key), actual.get(key)).map_err(|found| found.under(key))
+            })
+        }
+        (Some(expected), Some(actual)) if equal(expected, actual) => Ok(()),
+        _ => Err(Mismatch::new(show(expected), show(actual))),
+    }
 }
 
 fn require(is_met: bool, pattern: &Value, actual: Option<&Value>) -> Result<(), Mismatch> {
@@ -70,19 +89,38 @@ pub fn equal(left: &Value, right: &Value) -> bool {
     json::canonical(left) == json::canonical(right)
 }
 
-/// A tool or a schema without its prose, and with `required` as a set.
-fn surface(value: &Value) -> Value {
-    let Value::Object(fields) = value else { return value.clone() };
-    let kept = fields.iter().filter_map(|(key, field)| match (key.as_str(), field) {
-        ("description" | "title", Value::String(_)) => None,
-        ("required", Value::Array(names)) => {
-            let mut names = names.clone();
-            names.sort_by_key(Value::to_string);
-            Some((key, names.into()))
+/// A tool without its prose, and with each schema in one spelling.
+fn surface(tool: &Value) -> Value {
+    plain(tool, tool, MAX_SCHEMA_DEPTH)
+}
+
+/// `root` is the schema in which a `$ref` is looked up.
+fn plain(value: &Value, root: &Value, depth: usize) -> Value {
+    let (Value::Object(fields), 1..) = (value, depth) else { return value.clone() };
+    let root = if fields.contains_key("$defs") { value } else { root };
+    let as_set = |mut items: Vec<Value>| {
+        items.sort_by_key(Value::to_string);
+        Value::from(items)
+    };
+    let bare_type =
+        |schema: &Value| schema.as_object().filter(|s| s.len() == 1)?.get("type").cloned();
+    let target = |link: &str| root.pointer(link.strip_prefix('#')?);
+    let mut kept = Map::new();
+    for (key, field) in fields {
+        let types = field.as_array().and_then(|options| options.iter().map(bare_type).collect());
+        let linked = field.as_str().and_then(target).filter(|_| key == "$ref");
+        let linked = linked.map(|schema| plain(schema, root, depth - 1));
+        match (key.as_str(), field, types, linked) {
+            ("$defs", ..) | ("description" | "title", Value::String(_), ..) => {}
+            (.., Some(Value::Object(schema))) => kept.extend(schema),
+            ("anyOf", _, Some(types), _) => kept.extend([("type".to_owned(), as_set(types))]),
+            ("required" | "type", Value::Array(items), ..) => {
+                kept.insert(key.clone(), as_set(items.clone()));
+            }
+            _ => kept.extend([(key.clone(), plain(field, root, depth - 1))]),
         }
-        _ => Some((key, surface(field))),
-    });
-    kept.collect()
+    }
+    kept.into()
 }
 
 #[cfg(test)]
@@ -111,6 +149,11 @@ mod tests {
                 json!({"$same_surface": {"title": "A", "required": ["a", "b"]}}),
                 json!({"description": "B", "required": ["b", "a"]}),
                 json!({"description": {"type": "string"}, "required": ["a", "b"]}),
+            ),
+            (
+                json!({"$same_surface": {"items": {"type": ["string", "null"]}}}),
+                json!({"items": {"$ref": "#/$defs/A"}, "$defs": {"A": {"anyOf": [{"type": "null"}, {"type": "string"}]}}}),
+                json!({"items": {"$ref": "#/$defs/A"}, "$defs": {"A": {"$ref": "#/$defs/A"}}}),
             ),
         ] {
             assert!(check(&pattern, &good).is_ok(), "{pattern} {good}");

@@ -24,6 +24,7 @@ enum Action {
     Pause { ms: u64 },
 
     Greeting {},
+    Tools {},
     Request { method: String, params: Option<Value> },
     Tool { name: String, arguments: Value },
     Call(Call),
@@ -63,6 +64,7 @@ struct Run<'a> {
 
 pub async fn run(case: &Case, subject: &mut Subject, limit: Duration) -> Result<(), Mismatch> {
     let deadline = Instant::now() + limit;
+    subject.is_reusable = false;
     subject.begin_case().await.map_err(|mismatch| mismatch.during("start", subject))?;
     let mut run = Run { subject, variables: case.variables.clone() };
     run.variables.set("new_id", uuid::Uuid::new_v4().to_string());
@@ -82,7 +84,9 @@ impl Run<'_> {
         let mut step = step.clone();
         let (name, expect) = (step.remove("as"), step.remove("expect"));
         let action = self.variables.expand(&step.into()).and_then(cases::read);
+        self.subject.is_reusable = false;
         let seen = self.act(action.map_err(Mismatch::malformed)?).await?;
+        self.subject.is_reusable = !self.subject.has_exited;
         if let Some(Value::String(name)) = name {
             self.variables.set(&name, seen.clone());
         }
@@ -93,6 +97,12 @@ impl Run<'_> {
     async fn act(&mut self, action: Action) -> Result<Value, Mismatch> {
         match action {
             Action::Greeting {} => return Ok(self.subject.greeting.clone()),
+            Action::Tools {} => {
+                let tools = self.subject.peer.tools().await;
+                let tools = tools.map_err(|why| Mismatch::new("a list of tools", why))?;
+                let name = |tool: &Value| tool["name"].as_str().unwrap_or_default().to_owned();
+                return Ok(tools.into_iter().map(|tool| (name(&tool), tool)).collect());
+            }
             Action::Request { method, params } => {
                 let params = params.unwrap_or(json!({})).to_string();
                 let id = self.subject.request(None, &method, &params);

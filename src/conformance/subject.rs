@@ -31,6 +31,8 @@ pub struct Subject {
     pub witness: Witness,
     /// Its answer to `initialize`.
     pub greeting: Value,
+    /// False once a step has broken off or it has exited: the next case then gets a new process.
+    pub is_reusable: bool,
     pub has_exited: bool,
     /// What it has written during this case: each message, and its line.
     pub heard: Vec<(Value, String)>,
@@ -92,6 +94,7 @@ impl Subject {
             peer: Peer::spawn_tapped(&launch, File::create(path(STDERR))?.into(), tap)?,
             witness,
             greeting: Value::Null,
+            is_reusable: true,
             has_exited: false,
             heard: Vec::new(),
             output,

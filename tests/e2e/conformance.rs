@@ -118,7 +118,7 @@ mod broken {
     #[test]
     fn a_server_with_a_wrong_schema() {
         let failure = caught(&editing_output("s/\"ABSTAIN\"/\"PASS\"/"), "surface/vote", "120");
-        assert_eq!(failure["at"], "/tools");
+        assert_eq!(failure["at"], "/vote/inputSchema/properties/vote/enum");
     }
 
     #[test]

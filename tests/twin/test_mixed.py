@@ -69,14 +69,22 @@ async def use(server, tool, **arguments):
     return result.structured_content
 
 
-def without_prose(value):
+def without_prose(value, definitions=None):
+    """Also spells out each `$ref`, and an `anyOf` of bare types as a list of types."""
     if not isinstance(value, dict):
         return value
-    return {
-        key: sorted(field) if key == "required" else without_prose(field)
-        for key, field in value.items()
-        if not (key in ("description", "title") and isinstance(field, str))
-    }
+    definitions = value.get("$defs", definitions)
+    kept = {}
+    for key, field in value.items():
+        if key == "$ref":
+            kept |= without_prose(definitions[field.removeprefix("#/$defs/")], definitions)
+        elif key == "anyOf" and all(option.keys() == {"type"} for option in field):
+            kept["type"] = sorted(option["type"] for option in field)
+        elif key in ("required", "type") and isinstance(field, list):
+            kept[key] = sorted(field)
+        elif key != "$defs" and not (key in ("description", "title") and isinstance(field, str)):
+            kept[key] = without_prose(field, definitions)
+    return kept
 
 
 async def test_our_contract_is_what_the_twin_advertises(start, contract):
