@@ -5,7 +5,6 @@ import subprocess
 
 
 def judge(commands, name):
-    # The limit only bounds a hang, and the twin does wait for ever in some extended cases.
     command = [*commands["rust"], "conformance", "--json", "--timeout=60", "--", *commands[name]]
     ran = subprocess.run(command, capture_output=True, text=True, timeout=900, check=False)
     assert ran.stdout, ran.stderr
