@@ -13,7 +13,9 @@ ROOT = Path(__file__).resolve().parents[2]
 
 @pytest.fixture(scope="session")
 def commands():
-    ours = Path(os.environ.get("MACP_MCP_BIN", ROOT / "target/debug/macp-mcp")).resolve()
+    ours = Path(
+        os.environ.get("MACP_MCP_BIN", ROOT / "target/debug/macp-mcp")
+    ).resolve()
     return {"rust": [str(ours)], "python": [sys.executable, "-m", "macp_mcp"]}
 
 
@@ -30,9 +32,21 @@ def anyio_backend():
 @pytest.fixture
 def env_of(commands, tmp_path):
     """The environment in which a process is the given identity on this test's runtime."""
-    env = {name: value for name, value in os.environ.items() if not name.startswith("MACP_")}
+    env = {
+        name: value
+        for name, value in os.environ.items()
+        if not name.startswith("MACP_")
+    }
     env["MACP_MCP_HOME"] = str(tmp_path / "home")
-    serve = [*commands["rust"], "runtime", "serve", "--dev", "--memory", "--listen", "127.0.0.1:0"]
+    serve = [
+        *commands["rust"],
+        "runtime",
+        "serve",
+        "--dev",
+        "--memory",
+        "--listen",
+        "127.0.0.1:0",
+    ]
     with subprocess.Popen(serve, env=env, stdout=subprocess.PIPE, text=True) as runtime:
         try:
             address = re.search(r"127\.0\.0\.1:\d+", runtime.stdout.readline())[0]

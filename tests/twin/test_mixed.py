@@ -34,7 +34,9 @@ def gate(start, commands, tmp_path):
     def gate(implementation, mode):
         rule = {"tool": "write_note", "mode": mode, "participants": ["alice"]}
         policy = tmp_path / "gate.json"
-        policy.write_text(json.dumps({"version": 1, "server": "notes", "rules": [rule]}))
+        policy.write_text(
+            json.dumps({"version": 1, "server": "notes", "rules": [rule]})
+        )
         upstream = [*commands["rust"], "upstream", "--dir", str(tmp_path)]
         args = ["gate", "--policy", str(policy), "--upstream", *upstream]
         return start(implementation, "gate", *args)
@@ -77,12 +79,16 @@ def without_prose(value, definitions=None):
     kept = {}
     for key, field in value.items():
         if key == "$ref":
-            kept |= without_prose(definitions[field.removeprefix("#/$defs/")], definitions)
+            kept |= without_prose(
+                definitions[field.removeprefix("#/$defs/")], definitions
+            )
         elif key == "anyOf" and all(option.keys() == {"type"} for option in field):
             kept["type"] = sorted(option["type"] for option in field)
         elif key in ("required", "type") and isinstance(field, list):
             kept[key] = sorted(field)
-        elif key != "$defs" and not (key in ("description", "title") and isinstance(field, str)):
+        elif key != "$defs" and not (
+            key in ("description", "title") and isinstance(field, str)
+        ):
             kept[key] = without_prose(field, definitions)
     return kept
 
@@ -100,34 +106,59 @@ async def test_our_contract_is_what_the_twin_advertises(start, contract):
 @pytest.mark.parametrize(("leading", "voting"), PAIRS)
 async def test_each_votes_in_the_others_session(start, leading, voting):
     async with start(leading, "alice") as alice, start(voting, "bob") as bob:
-        started = await use(alice, "start_session", intent="Pick a day", participants=["bob"])
+        started = await use(
+            alice, "start_session", intent="Pick a day", participants=["bob"]
+        )
         session = {"session_id": started["session_id"]}
         await use(alice, "propose", **session, proposal_id="p", option="Måndag 🦀")
         await use(
-            bob, "evaluate", **session, proposal_id="p", recommendation="APPROVE", confidence=0.9
+            bob,
+            "evaluate",
+            **session,
+            proposal_id="p",
+            recommendation="APPROVE",
+            confidence=0.9,
         )
-        await use(bob, "vote", **session, proposal_id="p", vote="APPROVE", reason="free")
-        await use(alice, "commit", **session, action="a", authority_scope="s", reason='"é"\n')
+        await use(
+            bob, "vote", **session, proposal_id="p", vote="APPROVE", reason="free"
+        )
+        await use(
+            alice, "commit", **session, action="a", authority_scope="s", reason='"é"\n'
+        )
 
         view = await use(alice, "get_session", **session)
         assert view["majority_winner"] == "p"
         assert await use(bob, "get_session", **session) == view | {"you": "bob"}
         record = await use(alice, "get_commitment", **session)
         assert await use(bob, "get_commitment", **session) == record
-        verdict = await use(bob, "verify", **session, commitment_hash=record["commitment_hash"])
+        verdict = await use(
+            bob, "verify", **session, commitment_hash=record["commitment_hash"]
+        )
         assert verdict["outcome"] == "match"
 
 
 @pytest.mark.parametrize(("gating", "voting"), PAIRS)
-async def test_each_votes_on_the_others_gate(start, gate, approvals, tmp_path, gating, voting):
+async def test_each_votes_on_the_others_gate(
+    start, gate, approvals, tmp_path, gating, voting
+):
     async with gate(gating, DECISION) as agent, start(voting, "alice") as alice:
 
         async def decide(text, vote):
             result, call = await hold(agent, approvals, text)
-            await use(alice, "vote", session_id=call["session_id"], proposal_id="call", vote=vote)
+            await use(
+                alice,
+                "vote",
+                session_id=call["session_id"],
+                proposal_id="call",
+                vote=vote,
+            )
             return await result
 
-        assert (await decide("dropped", "REJECT")).content[0].text.startswith("POLICY_DENIED: ")
+        assert (
+            (await decide("dropped", "REJECT"))
+            .content[0]
+            .text.startswith("POLICY_DENIED: ")
+        )
         proof = (await decide("kept", "APPROVE")).meta[COMMITMENT]
         claim = {key: proof[key] for key in ("session_id", "commitment_hash")}
         assert (await use(alice, "verify", **claim))["outcome"] == "match"
@@ -135,7 +166,9 @@ async def test_each_votes_on_the_others_gate(start, gate, approvals, tmp_path, g
 
 
 @pytest.mark.parametrize("mode", [QUORUM, DECISION])
-async def test_our_approvals_decide_the_twins_held_calls(gate, approvals, tmp_path, mode):
+async def test_our_approvals_decide_the_twins_held_calls(
+    gate, approvals, tmp_path, mode
+):
     async with gate("python", mode) as agent:
         result, call = await hold(agent, approvals, "dropped")
         await approvals("reject", call["session_id"])
@@ -147,5 +180,8 @@ async def test_our_approvals_decide_the_twins_held_calls(gate, approvals, tmp_pa
         await approvals("approve", call["session_id"])
         proof = (await result).meta[COMMITMENT]
         call = json.loads(await approvals("show", call["session_id"], "--json"))
-        assert (call["state"], call["commitment_hash"]) == ("approved", proof["commitment_hash"])
+        assert (call["state"], call["commitment_hash"]) == (
+            "approved",
+            proof["commitment_hash"],
+        )
     assert (tmp_path / "notes.txt").read_text() == "kept\n"

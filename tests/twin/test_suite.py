@@ -5,8 +5,17 @@ import subprocess
 
 
 def judge(commands, name):
-    command = [*commands["rust"], "conformance", "--json", "--timeout=60", "--", *commands[name]]
-    ran = subprocess.run(command, capture_output=True, text=True, timeout=900, check=False)
+    command = [
+        *commands["rust"],
+        "conformance",
+        "--json",
+        "--timeout=60",
+        "--",
+        *commands[name],
+    ]
+    ran = subprocess.run(
+        command, capture_output=True, text=True, timeout=900, check=False
+    )
     assert ran.stdout, ran.stderr
     report = json.loads(ran.stdout)
     failed = [case for case in report["cases"] if not case["passed"]]
