@@ -231,17 +231,22 @@ fn server(key: &str, spec: ServerV2, alone: bool, folder: &Path) -> Result<Serve
     })
 }
 
-fn rule_2(rule: RuleV2, servers: &[Server], gate_id: &str) -> Result<Rule, String> {
-    let description = rule.description.map(String::from);
-    // Such a rule would silently match nothing, or wait for nobody.
+/// A rule with a mistyped name would silently match nothing, or wait for nobody.
+fn check_names(rule: &RuleV2) -> Result<(), String> {
     let approvers = rule.participants.iter().flatten().map(|name| ("participants", name.as_str()));
     let labels = rule.result_label.iter().map(|label| ("result_label", label.as_str()));
     let mut names = [("tool", rule.tool.as_str())].into_iter().chain(approvers).chain(labels);
-    if let Some((field, name)) =
-        names.find(|(_, name)| name.trim() != *name || text::visible(name) != *name)
-    {
-        return Err(format!("{field}: {name:?} has a stray space or a hidden character"));
+    match names.find(|(_, name)| name.trim() != text::visible(name)) {
+        Some((field, name)) => {
+            Err(format!("{field}: {name:?} has a stray space or a hidden character"))
+        }
+        None => Ok(()),
     }
+}
+
+fn rule_2(rule: RuleV2, servers: &[Server], gate_id: &str) -> Result<Rule, String> {
+    check_names(&rule)?;
+    let description = rule.description.map(String::from);
     let approval_fields = [
         ("mode", rule.mode.is_some()),
         ("participants", rule.participants.is_some()),
