@@ -143,7 +143,7 @@ mod tests {
 
     #[test]
     fn the_contracts_vectors_hold() {
-        let (file, _) = json::read_file(&project_file("contract/gate/vectors.json")).unwrap();
+        let file = json::read_file(&project_file("contract/gate/vectors.json")).unwrap();
         file["vectors"].as_array().unwrap().iter().for_each(check);
     }
 

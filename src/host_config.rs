@@ -15,6 +15,9 @@ const LAUNCHERS: [&str; 18] = [
 ];
 const LAUNCHER_VERBS: [&str; 6] = ["run", "exec", "dlx", "tool", "/c", "x"];
 
+const CONTAINER_SWITCHES: [&str; 8] =
+    ["-i", "-t", "-it", "--rm", "--init", "--interactive", "--read-only", "--privileged"];
+
 /// Not `Debug`: it may hold secrets.
 #[derive(Deserialize)]
 pub struct Entry {
@@ -27,12 +30,15 @@ pub struct Entry {
     pub cwd: Option<PathBuf>,
     #[serde(default)]
     pub disabled: bool,
+    /// Whether it is for one of Claude Code's projects alone.
+    #[serde(skip)]
+    pub is_local: bool,
 }
 
 /// The entries by name. Claude Code's per-project ones are named `project: name`.
 pub fn read(path: &Path) -> Result<BTreeMap<String, Entry>, String> {
     let at = |why: String| format!("{}: {why}", path.display());
-    let (document, _) = json::read_file(path).map_err(at)?;
+    let document = json::read_file(path).map_err(at)?;
     let projects = document["projects"].as_object().into_iter().flatten();
     let lists = [("", &document["mcpServers"]), ("", &document["servers"])].into_iter();
     let lists: Vec<_> = lists
@@ -46,9 +52,10 @@ pub fn read(path: &Path) -> Result<BTreeMap<String, Entry>, String> {
     for (project, list) in lists {
         for (name, entry) in list {
             // serde's own message would quote the value, which may be a secret.
-            let entry = serde_path_to_error::deserialize(entry).map_err(|error| {
+            let mut entry: Entry = serde_path_to_error::deserialize(entry).map_err(|error| {
                 at(format!("mcpServers.{name}.{}: has the wrong type", error.path()))
             })?;
+            entry.is_local = !project.is_empty();
             entries.insert(
                 if project.is_empty() { name.clone() } else { format!("{project}: {name}") },
                 entry,
@@ -91,12 +98,29 @@ pub fn program_of(words: &[String]) -> Option<String> {
     };
     let mut rest = words.iter().filter(|word| !word.starts_with('-') && !is_launcher(word));
     let program = rest.next()?;
-    Some(match file_name(program) {
-        // The image comes last among a container's options, and a script's own name says little.
-        name if name == "docker" || name == "podman" => rest.next_back()?.clone(),
+    // A script inside a package is that package.
+    let package = program
+        .rsplit_once("node_modules/")
+        .and_then(|(_, inside)| inside.split('/').find(|part| !part.starts_with(['@', '.'])));
+    Some(match file_name(package.unwrap_or(program)) {
+        name if name == "docker" || name == "podman" => image_in(words)?.to_owned(),
+        name if name == "mcp-remote" => rest.next()?.clone(),
+        // A script's own name says little.
         name if name.contains('.') || name.is_empty() => program.clone(),
         name => name.trim_start_matches("mcp-").to_owned(),
     })
+}
+
+/// The first word after `run` that is neither an option nor an option's value.
+fn image_in(words: &[String]) -> Option<&str> {
+    let takes_value = |word: &str| {
+        word.starts_with('-') && !word.contains('=') && !CONTAINER_SWITCHES.contains(&word)
+    };
+    let pairs = words.windows(2).skip_while(|pair| pair[0] != "run");
+    pairs
+        .into_iter()
+        .find(|pair| !pair[1].starts_with('-') && !takes_value(&pair[0]))
+        .and_then(|pair| pair[1].split(':').next())
 }
 
 #[cfg(test)]
@@ -114,6 +138,15 @@ mod tests {
         );
         assert_eq!(program("/usr/bin/mcp-server-filesystem /c"), filesystem);
         assert_ne!(program("npx -y @modelcontextprotocol/server-memory"), filesystem);
+        assert_eq!(
+            program("node /n/node_modules/@modelcontextprotocol/server-filesystem/dist/index.js"),
+            filesystem
+        );
+        assert_eq!(
+            program("docker run -i --rm -v /a:/b mcp/files:2 /b /c"),
+            program("docker run mcp/files /b")
+        );
+        assert_ne!(program("npx mcp-remote https://a"), program("npx mcp-remote https://b"));
         assert_ne!(program("node /a/index.js"), program("node /b/index.js"));
     }
 }

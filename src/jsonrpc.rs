@@ -24,6 +24,10 @@ pub struct Id {
 impl Id {
     /// `None` unless `text` is one JSON string or number.
     pub fn parse(text: &str) -> Option<Self> {
+        // Nearly every id is a small whole number, which has one spelling.
+        if text.parse::<u32>().is_ok() && !text.starts_with(['0', '+']) {
+            return Some(Self { written: text.into(), normal: None });
+        }
         let normal = match serde_json::from_str(text).ok()? {
             Value::String(string) => json::quote(&string),
             Value::Number(_) if !text.contains(['.', 'e', 'E']) && text != "-0" => text.to_owned(),
@@ -137,6 +141,10 @@ impl Outline {
     pub fn waiter(&self) -> Waiter {
         let text = String::from_utf8_lossy(&self.top_level);
         let Ok(envelope) = Object::parse(&text) else { return Waiter::Unknown };
+        // A server's JSON log line may have an `id` and an `error` too.
+        if !envelope.has("jsonrpc") {
+            return Waiter::Unknown;
+        }
         let is_reply = envelope.has("result") || envelope.has("error");
         match (envelope.get("id").map(Id::parse), envelope.has("method")) {
             (Some(Some(id)), false) if is_reply => Waiter::Receiver(id),
@@ -171,7 +179,9 @@ mod tests {
 
     #[test]
     fn an_outline_finds_the_top_level_id_only() {
-        let waiter = |line: &str| Outline::of(line.as_bytes()).waiter();
+        let waiter = |line: &str| {
+            Outline::of(line.replacen('{', r#"{"jsonrpc":"2.0","#, 1).as_bytes()).waiter()
+        };
         let nested = r#"{"result":{"id":1,"s":"}\"{","n":NaN},"id":"z"}"#;
         assert_eq!(waiter(nested), Waiter::Receiver(id(r#""z""#)));
         assert_eq!(waiter(r#"{"method":"m","params":[{"id":2}],"id":3}"#), Waiter::Sender(id("3")));

@@ -36,7 +36,6 @@ mod doctor;
 mod host_config;
 mod inbox;
 mod peer;
-#[cfg(feature = "embedded")]
 mod receipt;
 mod scripted;
 mod starter;
@@ -63,6 +62,7 @@ mod config;
 mod contract;
 mod json;
 mod jsonrpc;
+mod lines;
 mod log;
 mod pb;
 mod platform;

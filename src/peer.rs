@@ -11,10 +11,10 @@ use serde_json::{Value, json};
 use tokio::sync::{mpsc, oneshot};
 
 use crate::gate::Limits;
-use crate::gate::lines::{self, Line, LineReader, Outlet};
 use crate::gate::upstream::ProcessTree;
 use crate::json;
 use crate::jsonrpc::{self, Id, METHOD_NOT_FOUND};
+use crate::lines::{self, Line, LineReader, Outlet};
 use crate::policy::Launch;
 
 const MAX_TOOL_PAGES: usize = 1000;

@@ -6,14 +6,11 @@ use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
-use crate::audit::is_secret_like;
 use crate::doctor::{self, Offer};
 use crate::json::quote;
 use crate::policy::{Server, Version};
 use crate::text;
 
-const SECRET_PREFIXES: [&str; 9] =
-    ["sk-", "sk_", "rk_", "ghp_", "gho_", "github_pat_", "glpat-", "xox", "AKIA"];
 pub const PLACEHOLDER: &str = "PASTE THE VALUE HERE";
 
 /// A server as the user runs it today. Not `Debug`: it may hold secrets.
@@ -54,26 +51,21 @@ impl Candidate {
         Ok(Discovered { key, candidate: self, offer })
     }
 
+    /// Those that the host must give the gate. A `PATH` there would become every server's.
+    pub fn passed_variables(&self) -> impl Iterator<Item = &String> {
+        self.env.keys().filter(|name| *name != "PATH")
+    }
+
     pub fn has_secret_argument(&self) -> bool {
         self.words_without_secrets() != self.words
     }
 
     /// The command line, with a placeholder for each word that looks like a secret.
     pub fn words_without_secrets(&self) -> Vec<String> {
-        let is_secret_name = |name: &str| {
-            is_secret_like(name) || ["key", "pass"].contains(&name.trim_start_matches('-'))
-        };
         let is_secret = |word: &str, before: &str| {
-            let assigns_secret = word.split(['&', '?', ';', ',']).any(|part| {
-                part.split_once(['=', ':']).is_some_and(|(name, _)| is_secret_name(name))
-            });
-            let has_login = word.split_once("://").is_some_and(|(_, rest)| rest.contains('@'));
-            let follows_flag =
-                before.starts_with('-') && !before.contains('=') && is_secret_name(before);
-            assigns_secret
-                || has_login
-                || follows_flag
-                || SECRET_PREFIXES.iter().any(|prefix| word.starts_with(prefix))
+            let is_flag =
+                before.starts_with('-') && !before.contains('=') && !word.starts_with('-');
+            text::has_secret(word) || (is_flag && text::has_secret(&format!("{before} value")))
         };
         let befores = [""].into_iter().chain(self.words.iter().map(String::as_str));
         let keep = |(word, before): (&String, &str)| {
@@ -102,7 +94,8 @@ pub fn policy_text(servers: &[Discovered], approver: &str) -> String {
             ("command", json!(command.map(|(program, _)| program))),
             ("args", json!(command.map(|(_, args)| args))),
             ("cwd", json!(candidate.cwd.as_ref().map(|cwd| cwd.to_string_lossy()))),
-            ("env_passthrough", json!(candidate.env.keys().collect::<Vec<_>>())),
+            ("env", json!(candidate.env.get("PATH").map(|path| json!({"PATH": path})))),
+            ("env_passthrough", json!(candidate.passed_variables().collect::<Vec<_>>())),
             ("prefix", json!(may_collide.then_some(prefix))),
         ];
         entries.push(format!("    {}: {}", quote(key), one_line(fields)));

@@ -11,8 +11,15 @@ use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use tokio::io::{AsyncWriteExt, DuplexStream, duplex};
+use tokio::sync::mpsc;
 
+use crate::jsonrpc::{self, Outline, PARSE_ERROR, Waiter};
+use crate::lines::{self, Budget, Line, LineReader, Outlet};
 use crate::{json, platform, text};
+
+const MAX_REQUEST_BYTES: usize = 64 << 20;
+const BUFFER_BYTES: usize = 64 << 10;
 
 /// The text of a tool error.
 pub struct ToolError(pub String);
@@ -60,11 +67,62 @@ pub async fn serve<T: Tools>(tools: T) -> Result<(), String> {
     let contract: Contract =
         serde_json::from_str(T::CONTRACT).expect("build.rs has read the contract");
     let validators = contract.tools.iter().map(|_| OnceLock::new()).collect();
-    match (Toolbox { tools, contract, validators }).serve(platform::stdio()).await {
+    let (stdin, stdout) = platform::stdio();
+    let ((requests, screened), (replies, answers)) = (duplex(BUFFER_BYTES), duplex(BUFFER_BYTES));
+    let (to_client, queue) = mpsc::unbounded_channel();
+    let writer = tokio::spawn(lines::write_lines(stdout, queue));
+    let screen = tokio::spawn(screen(stdin, requests, to_client.clone()));
+    tokio::spawn(async move {
+        let (mut answers, budget) = (LineReader::new(answers, usize::MAX), Budget::new());
+        while let Some(line) = answers.next().await {
+            if let (charge, Line::Whole(answer)) = (budget.charge(&line).await, line) {
+                let _ = to_client.send((String::from_utf8_lossy(&answer).into_owned(), charge));
+            }
+        }
+    });
+    let outcome = match (Toolbox { tools, contract, validators }).serve((screened, replies)).await {
         Ok(service) => service.waiting().await.map(drop).map_err(|error| error.to_string()),
         Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
         Err(error) => Err(format!("the MCP handshake failed: {error}")),
+    };
+    screen.abort();
+    let _ = tokio::time::timeout(std::time::Duration::from_secs(1), writer).await;
+    outcome
+}
+
+/// rmcp drops a line that it cannot parse, such as one with half an emoji, and its sender would
+/// wait for ever. This answers such lines, and passes on the rest.
+async fn screen(
+    stdin: platform::Input,
+    mut requests: DuplexStream,
+    to_client: Outlet,
+) -> std::io::Result<()> {
+    let mut lines = LineReader::new(stdin, MAX_REQUEST_BYTES);
+    while let Some(line) = lines.next().await {
+        let (waiter, why) = match line {
+            Line::Oversized { bytes, waiter } => {
+                (waiter, format!("it is {bytes} bytes, over the limit of {MAX_REQUEST_BYTES}"))
+            }
+            Line::Whole(line) => match serde_json::from_slice::<Value>(&line) {
+                Err(error) => (Outline::of(&line).waiter(), error.to_string()),
+                Ok(_) => {
+                    requests.write_all(&[&line, &b"\n"[..]].concat()).await?;
+                    continue;
+                }
+            },
+        };
+        if let Waiter::Sender(id) = waiter {
+            let _ = to_client.send((
+                jsonrpc::error(
+                    Some(&id),
+                    PARSE_ERROR,
+                    &format!("the request cannot be read: {why}"),
+                ),
+                None,
+            ));
+        }
     }
+    Ok(())
 }
 
 impl<T: Tools> Toolbox<T> {
@@ -116,7 +174,13 @@ impl<T: Tools> ServerHandler for Toolbox<T> {
     ) -> Result<CallToolResponse, ErrorData> {
         let result =
             match self.call(&request.name, request.arguments.unwrap_or_default().into()).await {
-                Ok(output) => CallToolResult::structured(output),
+                Ok(output) => {
+                    // A model reads this copy, and would not notice what is invisible in it.
+                    let content = vec![ContentBlock::text(text::visible_json(&output.to_string()))];
+                    let mut result = CallToolResult::structured(output);
+                    result.content = content;
+                    result
+                }
                 Err(ToolError(text)) => CallToolResult::error(vec![ContentBlock::text(text)]),
             };
         Ok(result.into())

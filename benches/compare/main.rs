@@ -65,6 +65,9 @@ fn milliseconds<T>(work: impl FnOnce() -> T) -> f64 {
 
 fn resident_mib(pid: u32) -> f64 {
     let status = std::fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
-    let line = status.lines().find(|line| line.starts_with("VmRSS:")).unwrap();
-    line.split_whitespace().nth(1).unwrap().parse::<f64>().unwrap() / 1024.0
+    // A process that has just exited has no such line.
+    let line = status.lines().find(|line| line.starts_with("VmRSS:"));
+    line.map_or(0.0, |line| {
+        line.split_whitespace().nth(1).unwrap().parse::<f64>().unwrap() / 1024.0
+    })
 }

@@ -39,7 +39,8 @@ pub fn history() {
 
 pub fn rules() {
     let world = World::new();
-    for count in [100, 1000] {
+    let mut latencies = Vec::new();
+    for count in [1, 100, 1000] {
         let rules = (1..=count).map(
             |n| json!({"tool": format!("tool_{n}_*"), "when": "args.n < 5", "effect": "allow"}),
         );
@@ -49,11 +50,13 @@ pub fn rules() {
             ["gate", "--no-audit", "--policy", "gate.json", "--upstream", BIN, "upstream"];
         let start = milliseconds(|| gate = Some(Pipe::open(&mut world.command(&command))));
         let (mut gate, last) = (gate.unwrap(), call(&format!("tool_{count}_x"), json!({"n": 1})));
+        latencies.push(median((0..5000).map(|_| gate.time(&last))) * 1000.0);
         println!(
-            "  {count} rules with conditions: start {start:.0} ms, a call of the last {:.3} ms",
-            median((0..2000).map(|_| gate.time(&last)))
+            "  {count} rules with conditions: start {start:.0} ms, a call of the last {:.0} µs",
+            latencies[latencies.len() - 1]
         );
     }
+    at_most("µs that 1,000 rules add to one", latencies[2] - latencies[0], 100.0);
 }
 
 pub fn held() {
@@ -146,6 +149,26 @@ pub fn soak() {
             resident_mib(gate.pid())
         );
     }
+    drop(gate);
+    let mut peak_mib: f64 = 0.0;
+    let elapsed = milliseconds(|| {
+        let mut verify = world
+            .command(&["audit", "verify"])
+            .stdout(std::process::Stdio::null())
+            .spawn()
+            .unwrap();
+        while verify.try_wait().unwrap().is_none() {
+            peak_mib = peak_mib.max(resident_mib(verify.id()));
+            sleep(Duration::from_millis(50));
+        }
+        assert!(verify.wait().unwrap().success());
+    });
+    at_most(
+        "audit verify, seconds for each million of the 2,000,000 records",
+        elapsed / 2000.0,
+        10.0,
+    );
+    at_most("audit verify, MiB", peak_mib, 50.0);
 }
 
 pub fn idle() {

@@ -9,6 +9,8 @@ use crate::{json, text};
 /// Below this depth a value is shown as JSON, which keeps names short.
 const MAX_DEPTH: usize = 4;
 const MAX_NAME_BYTES: usize = 200;
+/// With the margin, this fits 80 columns.
+const ROW_COLUMNS: usize = 72;
 
 #[derive(Debug, PartialEq, Serialize)]
 pub struct Field {
@@ -68,15 +70,48 @@ fn key_name(key: &str) -> String {
     }
 }
 
-/// For a terminal. Each line of a text is marked as such, so that it cannot pose as another field.
+/// For a terminal. Each row of a long value is marked as such, and is broken before the terminal
+/// would wrap it, so that no value can pose as another field.
 pub fn indented(arguments: &Value) -> String {
-    let show = |Field { name, is_text, value }| match (is_text, value.contains('\n')) {
-        (true, true) => format!("    {name}:\n      │ {}", value.replace('\n', "\n      │ ")),
-        (true, false) => format!("    {name}: \"{value}\""),
-        (false, _) => format!("    {name}: {value}"),
+    let show = |Field { name, is_text, value }| {
+        let quote = if is_text { "\"" } else { "" };
+        let line = format!("    {name}: {quote}{value}{quote}");
+        if rows(&line).len() == 1 && !(is_text && value.contains(['"', '\n'])) {
+            return line;
+        }
+        let body = value
+            .split('\n')
+            .map(|line| rows(line).join("\n      ┊ "))
+            .collect::<Vec<_>>()
+            .join("\n      │ ");
+        format!(
+            "    {}{}:\n      │ {body}",
+            rows(&name).join("\n    ┊ "),
+            if is_text { "" } else { " (JSON)" }
+        )
     };
     let lines: Vec<_> = fields(arguments).into_iter().map(show).collect();
     if lines.is_empty() { "    (none)".to_owned() } else { lines.join("\n") }
+}
+
+/// `line` in pieces that fit a row, taking each character at the widest that it can be.
+fn rows(line: &str) -> Vec<String> {
+    let (mut rows, mut row, mut width) = (Vec::new(), String::new(), 0);
+    for character in line.chars() {
+        let own = match character {
+            '\t' => 8,
+            ' '..='~' | '⟨' | '⟩' => 1,
+            _ => 2,
+        };
+        if width + own > ROW_COLUMNS {
+            rows.push(std::mem::take(&mut row));
+            width = 0;
+        }
+        row.push(character);
+        width += own;
+    }
+    rows.push(row);
+    rows
 }
 
 #[cfg(test)]
@@ -93,7 +128,7 @@ mod tests {
             "body": "one\u{1b}[1A\n    path: \"/safe\"\r",
             "deep": {"x": {"y": {"z": {"w": ["\u{202e}"]}}}},
             "edits": [{"old": ""}, {}],
-            "sizes": [1, 2.5],
+            "note": format!("x{}    command: ls", " ".repeat(71)), "quoted": "a\" b", "sizes": [1, 2.5],
         });
         crate::testing::assert_snapshot("argument_fields", &indented(&arguments));
     }

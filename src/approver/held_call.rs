@@ -142,6 +142,13 @@ impl HeldCall {
             history.iter().filter_map(|envelope| Ballot::read(envelope, held.mode, subject));
         held.ballots = ballots.filter(|ballot| held.approvers.contains(&ballot.voter)).collect();
         held.approvals = tally::approvals(&held.ballots);
+        // In Quorum mode, the gate answers a veto by cancelling the session.
+        if held.state == State::Cancelled
+            && held.veto
+            && held.ballots.iter().any(|ballot| ballot.vote == Vote::Reject)
+        {
+            held.state = State::Denied;
+        }
         if let Some(commitment) =
             history.iter().find(|envelope| envelope.message_type == "Commitment")
         {

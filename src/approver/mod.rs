@@ -38,6 +38,10 @@ impl Approver {
         Self { client }
     }
 
+    pub fn client(&self) -> &Client {
+        &self.client
+    }
+
     pub fn name(&self) -> &str {
         self.client.identity()
     }

@@ -14,14 +14,26 @@ use crate::tally::Ballot;
 pub struct Witness {
     pub session_id: String,
     commitment_hash: String,
+    is_positive: bool,
     ballots: Vec<Ballot>,
     pub anchor: Anchor,
 }
 
 impl Witness {
     /// `None` if the gate kept no log.
-    pub fn new(session_id: String, commitment_hash: String, reason: Reason) -> Option<Self> {
-        Some(Self { session_id, commitment_hash, ballots: reason.ballots, anchor: reason.audit? })
+    pub fn new(
+        session_id: String,
+        commitment_hash: String,
+        is_positive: bool,
+        reason: Reason,
+    ) -> Option<Self> {
+        Some(Self {
+            session_id,
+            commitment_hash,
+            is_positive,
+            ballots: reason.ballots,
+            anchor: reason.audit?,
+        })
     }
 }
 
@@ -37,10 +49,26 @@ pub struct LogCheck {
     pub after_last_commitment: u64,
 }
 
-pub fn check(path: &Path, witnesses: &HashMap<String, Vec<Witness>>) -> LogCheck {
-    let (mut pins, mut sessions) = (BTreeMap::<u64, Vec<&Witness>>::new(), HashMap::new());
+/// `witnesses` are by session. `on_read` is told the size of each line.
+pub fn check(
+    path: &Path,
+    witnesses: &HashMap<String, Witness>,
+    mut on_read: impl FnMut(u64),
+) -> LogCheck {
+    let pins_of = |log: &str| {
+        let mut pins = BTreeMap::<u64, Vec<&Witness>>::new();
+        witnesses
+            .values()
+            .filter(|witness| witness.anchor.log == log)
+            .for_each(|witness| pins.entry(witness.anchor.seq).or_default().push(witness));
+        pins
+    };
+    // A file that has been emptied or replaced still has its name.
+    let mut pins = pins_of(&path.file_stem().unwrap_or_default().to_string_lossy());
+    let (mut own_id, mut receipts) = (String::new(), 0);
     let (mut anchored, mut last_commitment, mut contradiction) = (0, 0, None);
-    let mut chain = reader::walk(path, |record, hash| {
+    let mut chain = reader::walk(path, |record, hash, line| {
+        on_read(line.len() as u64);
         let seq = record.seq;
         let mut contradicts = |witness: &Witness, why: &str| {
             let (line, session) = (seq + 1, &witness.session_id);
@@ -50,16 +78,23 @@ pub fn check(path: &Path, witnesses: &HashMap<String, Vec<Witness>>) -> LogCheck
         };
         match &record.entry {
             Entry::Start { log, .. } => {
-                witnesses.get(log).into_iter().flatten().for_each(|witness| {
-                    pins.entry(witness.anchor.seq).or_default().push(witness);
-                    sessions.insert(&witness.session_id, witness);
-                })
+                own_id = log.clone();
+                pins.extend(pins_of(log));
             }
-            Entry::Decision { session_id, ballots, commitment_hash: Some(hash), .. } => {
-                last_commitment = seq;
-                if let Some(witness) = sessions
-                    .get(session_id)
-                    .filter(|w| w.commitment_hash != *hash || w.ballots != *ballots)
+            Entry::Decision { session_id, approved, ballots, commitment_hash, .. } => {
+                if commitment_hash.is_some() {
+                    last_commitment = seq;
+                }
+                // A gate that never heard whether its Commitment landed logs no hash, and refuses.
+                let agrees = |witness: &&Witness| {
+                    let expected = commitment_hash.as_ref().map_or((None, false), |_| {
+                        (Some(&witness.commitment_hash), witness.is_positive)
+                    });
+                    (commitment_hash.as_ref(), *approved) == expected
+                        && witness.ballots == *ballots
+                        && witness.anchor.log == own_id
+                };
+                if let Some(witness) = witnesses.get(session_id).filter(|witness| !agrees(witness))
                 {
                     contradicts(witness, "it was rewritten: it differs from");
                 }
@@ -67,6 +102,7 @@ pub fn check(path: &Path, witnesses: &HashMap<String, Vec<Witness>>) -> LogCheck
             _ => {}
         }
         for witness in pins.remove(&seq).unwrap_or_default() {
+            receipts += 1;
             match witness.anchor.head == hash {
                 true => anchored = seq + 1,
                 false => contradicts(
@@ -82,7 +118,7 @@ pub fn check(path: &Path, witnesses: &HashMap<String, Vec<Witness>>) -> LogCheck
     let in_file = |why| format!("{}: {why}", path.display());
     chain.fault = contradiction.map(in_file).or(chain.fault).or(truncation.map(in_file));
     LogCheck {
-        receipts: sessions.len(),
+        receipts,
         unanchored: chain.records - anchored,
         after_last_commitment: chain.records - last_commitment,
         chain,

@@ -2,28 +2,13 @@
 
 use serde_json::{Value, json};
 
-use crate::json;
+use crate::{json, text};
 
 const MASKED: &str = "[masked]";
 const MAX_STRING_BYTES: usize = 2048;
 const MAX_TOTAL_BYTES: usize = 64 << 10;
 const MAX_DEPTH: usize = 32;
 const KEPT_CHARS: usize = 256;
-const SECRET_WORDS: [&str; 13] = [
-    "password",
-    "passwd",
-    "passphrase",
-    "secret",
-    "token",
-    "apikey",
-    "accesskey",
-    "privatekey",
-    "signingkey",
-    "authorization",
-    "credential",
-    "cookie",
-    "bearer",
-];
 
 /// `paths` are masked besides secret-like keys. A `*` in one stands for any key or index.
 pub fn mask(mut arguments: Value, paths: &[Vec<String>]) -> Value {
@@ -37,16 +22,10 @@ pub fn mask(mut arguments: Value, paths: &[Vec<String>]) -> Value {
     }
 }
 
-pub fn is_secret_like(key: &str) -> bool {
-    let letters: String = key.to_lowercase().chars().filter(|c| c.is_alphanumeric()).collect();
-    SECRET_WORDS.iter().any(|word| letters.contains(word))
-        || ["auth", "pwd", "jwt"].contains(&&*letters)
-}
-
 fn mask_path(value: &mut Value, path: &[String]) {
     let Some((step, rest)) = path.split_first() else { return *value = MASKED.into() };
     let visit = |(key, child): (&str, &mut Value)| {
-        if step == "*" || step == key {
+        if step == "*" || step.eq_ignore_ascii_case(key) {
             mask_path(child, rest);
         }
     };
@@ -61,13 +40,19 @@ fn mask_path(value: &mut Value, path: &[String]) {
 
 fn mask_and_cut(value: &mut Value, depth: usize) {
     match value {
+        Value::String(string) if text::has_login(string) => return *value = MASKED.into(),
         Value::String(text) if text.len() > MAX_STRING_BYTES => return *value = cut(text),
         Value::Array(items) => items.iter_mut().for_each(|item| mask_and_cut(item, depth + 1)),
         Value::Object(members) => {
+            // As in a list of headers: `{"name": "Authorization", "value": …}`.
+            let names_secret = ["name", "key"]
+                .iter()
+                .filter_map(|key| members.get(*key)?.as_str())
+                .any(text::is_secret_name);
             for (key, member) in members {
                 // A count such as `max_tokens` is no secret.
                 let is_count = member.is_number() && key.to_lowercase().ends_with("tokens");
-                match is_secret_like(key) && !is_count {
+                match (text::is_secret_name(key) && !is_count) || (names_secret && key == "value") {
                     true => *member = MASKED.into(),
                     false => mask_and_cut(member, depth + 1),
                 }
@@ -94,12 +79,12 @@ mod tests {
         let arguments = json!({
             "rows": [{"X-Api-Key": "a", "card": "b", "name": "kept"}],
             "dbPassword": {"x": 1},
-            "max_tokens": 5,
+            "max_tokens": 5, "url": "postgres://me:x@db", "header": {"name": "Cookie", "value": "x"},
         });
         let paths = [vec!["rows".into(), "*".into(), "card".into()]];
         let expected = json!({
             "rows": [{"X-Api-Key": MASKED, "card": MASKED, "name": "kept"}],
-            "dbPassword": MASKED,
+            "dbPassword": MASKED, "url": MASKED, "header": {"name": "Cookie", "value": MASKED},
             "max_tokens": 5,
         });
         assert_eq!(mask(arguments, &paths), expected);

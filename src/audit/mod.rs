@@ -6,7 +6,7 @@ pub mod reader;
 mod record;
 mod writer;
 
-pub use self::mask::{is_secret_like, mask};
+pub use self::mask::mask;
 pub use self::record::{Entry, Outcome, Released};
 pub use self::writer::{Log, Recorder};
 

@@ -9,6 +9,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::record::{Entry, Outcome, Record, Released};
+use crate::json;
 use crate::tally::Ballot;
 
 /// Far above any record that the gate writes.
@@ -46,12 +47,12 @@ pub struct Chain {
     pub fault: Option<String>,
 }
 
-/// Shows `visit` each record with its hash, up to the first bad one.
-pub fn walk(path: &Path, mut visit: impl FnMut(Record, &str)) -> Chain {
+/// Shows `visit` each record with its hash and its line, up to the first bad one.
+pub fn walk(path: &Path, mut visit: impl FnMut(Record, &str, &[u8])) -> Chain {
     let mut chain = Chain::default();
     let mut follow = || -> Result<(), String> {
         let mut lines = BufReader::new(File::open(path).map_err(|error| error.to_string())?);
-        let (mut line, mut head) = (Vec::new(), String::new());
+        let (mut line, mut head, mut last_call) = (Vec::new(), String::new(), 0);
         loop {
             line.clear();
             let read = lines.by_ref().take(MAX_LINE_BYTES).read_until(b'\n', &mut line);
@@ -84,9 +85,13 @@ pub fn walk(path: &Path, mut visit: impl FnMut(Record, &str)) -> Chain {
                     return Err("a log has one start record, its first".into());
                 }
                 (Entry::End, _) => chain.closed = true,
+                (Entry::Call { call, .. }, _) if *call <= last_call => {
+                    return Err(format!("it uses the number of call {call} again"));
+                }
+                (Entry::Call { call, .. }, _) => last_call = *call,
                 _ => {}
             }
-            visit(record, &hash);
+            visit(record, &hash, &line);
             chain.records += 1;
             head = hash;
         }
@@ -127,9 +132,13 @@ pub struct LoggedCall {
 pub fn calls_in(path: &Path) -> (Vec<LoggedCall>, Chain) {
     let mut calls = BTreeMap::new();
     let mut run = (String::new(), String::new(), String::new());
-    let chain = walk(path, |Record { entry, at_unix_ms: at, .. }, _| match entry {
+    let chain = walk(path, |Record { entry, at_unix_ms: at, .. }, _, line| match entry {
         Entry::Start { log, gate, policy_digest, .. } => run = (log, gate, policy_digest),
-        Entry::Call { call, server, tool, context_id, arguments, rule, effect } => {
+        Entry::Call { call, server, tool, context_id, rule, effect, .. } => {
+            let arguments = std::str::from_utf8(line)
+                .ok()
+                .and_then(|line| json::parse(json::get_in(line, &["arguments"])?).ok());
+            let arguments = arguments.unwrap_or_default();
             let (log, gate, policy_digest) = run.clone();
             let forwarded = effect == "allow";
             let logged = LoggedCall {
@@ -170,8 +179,14 @@ pub fn calls_in(path: &Path) -> (Vec<LoggedCall>, Chain) {
 }
 
 impl LoggedCall {
+    /// What is settled stays so, or a record after the last receipt could undo one before it.
     fn apply(&mut self, entry: Entry, at: i64) {
+        let is_final = self.finished_at_unix_ms.is_some()
+            && !matches!(self.outcome, Outcome::InputRequired | Outcome::TaskCreated);
         match entry {
+            Entry::Held { .. } if self.session_id.is_some() => {}
+            Entry::Decision { .. } if self.decided_at_unix_ms.is_some() => {}
+            Entry::Forward { .. } | Entry::Outcome { .. } if is_final => {}
             Entry::Held { session_id, .. } => self.session_id = Some(session_id),
             Entry::Decision { session_id, ballots, commitment_hash, .. } => {
                 self.session_id = Some(session_id);

@@ -35,7 +35,7 @@ pub enum Entry {
         server: String,
         tool: String,
         context_id: Option<String>,
-        /// Filled in by [`Record::parse`], because serde_json gives one key a meaning of its own.
+        /// Read apart, when they are wanted: serde_json gives one key a meaning of its own.
         #[serde(skip_deserializing)]
         arguments: Value,
         rule: String,
@@ -139,15 +139,12 @@ impl Record {
         if claimed.strip_suffix("\"}") != Some(&hash) {
             return Err("it was edited: its hash does not match its text".to_owned());
         }
-        let mut value = json::parse(line).map_err(|error| format!("it is not JSON: {error}"))?;
-        if let Some(format) = value.get("format").filter(|format| *format != FORMAT) {
-            return Err(format!("its format is {format}, and this release reads {FORMAT}"));
-        }
-        let logged = value.get_mut("arguments").map(Value::take);
-        let mut record =
-            Self::deserialize(value).map_err(|error| format!("it is not a record: {error}"))?;
-        if let Entry::Call { arguments, .. } = &mut record.entry {
-            *arguments = logged.unwrap_or_default();
+        let record = serde_json::from_str(line)
+            .map_err(|error| format!("it is not a record of {FORMAT}: {error}"))?;
+        if let Self { entry: Entry::Start { format, .. }, .. } = &record
+            && format != FORMAT
+        {
+            return Err(format!("its format is {format:?}, and this release reads {FORMAT}"));
         }
         Ok((record, hash))
     }

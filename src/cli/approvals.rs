@@ -57,7 +57,7 @@ struct Ballot {
 }
 
 pub async fn run(args: Args) -> Outcome {
-    let approver = args.identity.approver()?;
+    let approver = args.identity.person().await?;
     match args.command {
         Command::List { json: true, all } => say_json(&approver.list(all).await?),
         Command::List { json: false, all } => {
@@ -144,6 +144,13 @@ pub fn card(call: &HeldCall) -> String {
     let facts = [
         ("Server", call.server.clone().unwrap_or_default()),
         ("Tool", call.tool.clone().unwrap_or_default()),
+        (
+            "Shown above",
+            Some(body.lines().count())
+                .filter(|lines| *lines > 10)
+                .map(|lines| format!("{lines} lines of arguments"))
+                .unwrap_or_default(),
+        ),
         ("Asked by", call.asked_by.clone()),
         ("Rule", call.description.clone().unwrap_or_default()),
         ("Approvals", format!("{} from {}{veto}", call.tally(), call.approvers.join(", "))),

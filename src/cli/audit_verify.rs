@@ -1,6 +1,7 @@
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::path::PathBuf;
 
+use indicatif::ProgressBar;
 use serde_json::json;
 
 use super::audit::Folder;
@@ -15,6 +16,9 @@ pub struct Args {
     #[cfg(feature = "embedded")]
     #[command(flatten)]
     receipts: receipts::Sources,
+    /// Accept that receipts pin other logs too, which are kept elsewhere
+    #[arg(long)]
+    partial: bool,
     /// Print a JSON object
     #[arg(long)]
     json: bool,
@@ -22,10 +26,8 @@ pub struct Args {
 
 #[derive(Default)]
 struct Evidence {
-    /// By the log that each pins.
-    witnesses: HashMap<String, Vec<Witness>>,
-    /// Whether a pinned log that is not in the folder has been removed from it.
-    expects_every_log: bool,
+    /// By session.
+    witnesses: HashMap<String, Witness>,
     faults: Vec<String>,
 }
 
@@ -35,21 +37,34 @@ pub async fn run(args: Args) -> Outcome {
     let evidence = args.receipts.gather(&logs).await?;
     #[cfg(not(feature = "embedded"))]
     let evidence = Evidence::default();
-    let Evidence { witnesses, expects_every_log, mut faults } = evidence;
+    let Evidence { witnesses, mut faults } = evidence;
 
-    let checks: Vec<_> = logs.iter().map(|path| anchors::check(path, &witnesses)).collect();
-    faults.extend(checks.iter().filter_map(|check| check.chain.fault.clone()));
-    let mut absent: Vec<_> = witnesses
-        .keys()
-        .filter(|log| checks.iter().all(|check| check.chain.log != **log))
+    // It draws only on a terminal.
+    let progress = ProgressBar::new(
+        logs.iter().filter_map(|path| path.metadata().ok()).map(|file| file.len()).sum(),
+    );
+    let checks: Vec<_> = logs
+        .iter()
+        .map(|path| anchors::check(path, &witnesses, |bytes| progress.inc(bytes)))
         .collect();
-    absent.sort();
-    if expects_every_log && args.folder.path.as_ref().is_none_or(|path| path.is_dir()) {
-        faults.extend(
-            absent
-                .drain(..)
-                .map(|log| format!("the log {log} is missing, though a receipt pins it")),
-        );
+    progress.finish_and_clear();
+    faults.extend(checks.iter().filter_map(|check| check.chain.fault.clone()));
+    let present: BTreeSet<_> = checks.iter().map(|check| &check.chain.log).collect();
+    let mut absent: BTreeSet<_> = witnesses
+        .values()
+        .map(|witness| &witness.anchor.log)
+        .filter(|log| !present.contains(log))
+        .collect();
+    if !args.partial && args.folder.path.as_ref().is_none_or(|path| path.is_dir()) {
+        let missing = |log| {
+            format!(
+                "the log {log} is missing, though a receipt pins it (if it is kept elsewhere, pass --partial)"
+            )
+        };
+        faults.extend(std::mem::take(&mut absent).into_iter().map(missing));
+    }
+    if let Some(folder) = args.folder.path.as_ref().filter(|_| logs.is_empty()) {
+        faults.push(format!("{} holds no logs", folder.display()));
     }
 
     if args.json {
@@ -68,7 +83,7 @@ pub async fn run(args: Args) -> Outcome {
         match (logs.is_empty(), witnesses.is_empty()) {
             (true, _) => say("There are no logs."),
             (false, true) => say(
-                "No receipt was checked, so a rewritten or truncated chain would pass. Add --runtime or --receipts.",
+                "No receipt was checked, so a rewritten or truncated chain would pass: see --runtime and --receipts.",
             ),
             (false, false) => {}
         }
@@ -100,7 +115,7 @@ mod receipts {
     use serde_json::Value;
 
     use super::{Evidence, Failure, Witness};
-    use crate::audit::reader;
+    use crate::audit::{Entry, reader};
     use crate::pb::SessionState;
     use crate::receipt::{self, Signature};
     use crate::runtime::Client;
@@ -125,15 +140,18 @@ mod receipts {
         pub(super) async fn gather(&self, logs: &[PathBuf]) -> Result<Evidence, Failure> {
             let keys =
                 self.keys.as_deref().map(receipt::read_keys).transpose().map_err(Failure::Usage)?;
-            let mut evidence = Evidence { expects_every_log: !self.runtime, ..Evidence::default() };
+            let mut evidence = Evidence::default();
             if keys.is_none() && !self.receipts.is_empty() {
                 log::note("without --keys, the receipts' signatures are not checked");
             }
             for source in &self.receipts {
                 for path in reader::files_in(source, "json").map_err(Failure::Usage)? {
                     // The keys are often kept beside the receipts.
-                    match json::read_file(&path).map(|(file, _)| file) {
-                        Ok(file) if file["keys"].is_array() => {}
+                    match json::read_file(&path) {
+                        Ok(file)
+                            if source.is_dir()
+                                && file["keys"].is_array()
+                                && file["receipt"].is_null() => {}
                         file => evidence.add(&path.display().to_string(), file, keys.as_ref()),
                     }
                 }
@@ -153,11 +171,14 @@ mod receipts {
         keys: Option<&TrustedKeys>,
         evidence: &mut Evidence,
     ) -> Result<(), Failure> {
-        let logged = logs
-            .iter()
-            .flat_map(|path| reader::calls_in(path).0)
-            .filter(|call| call.commitment_hash.is_some());
-        let logged: BTreeSet<_> = logged.filter_map(|call| call.session_id).collect();
+        let mut logged = BTreeSet::new();
+        for path in logs {
+            reader::walk(path, |record, _, _| {
+                if let Entry::Decision { session_id, commitment_hash: Some(_), .. } = record.entry {
+                    logged.insert(session_id);
+                }
+            });
+        }
         let mut listed = client.sessions().await?;
         listed.retain(|session| {
             session.initiator == client.identity() && session.state() == SessionState::Resolved
@@ -165,9 +186,10 @@ mod receipts {
         for id in logged.union(&listed.into_iter().map(|session| session.session_id).collect()) {
             match client.patient(0, clock::now_ms() + RATE_LIMIT_PATIENCE_MS).receipt(id).await {
                 Err(error) if error.is_outage() => return Err(error.into()),
-                Err(error) if error.code() == "FORBIDDEN" => {
-                    log::note(format!("session {id} is another gate's, and was not checked"))
-                }
+                Err(error) if error.code() == "FORBIDDEN" => evidence.faults.push(format!(
+                    "{} may not read the receipt of session {id}: set MACP_AGENT_ID to its gate's",
+                    client.identity()
+                )),
                 Err(_) if !logged.contains(id) => {}
                 receipt => {
                     let receipt = receipt.map_err(|error| error.to_string());
@@ -190,11 +212,11 @@ mod receipts {
                 Ok(checked) => {
                     let (session_id, hash) =
                         (checked.field("session_id"), checked.field("commitment_hash"));
-                    if let Some(witness) =
-                        checked.reason.and_then(|reason| Witness::new(session_id, hash, reason))
-                    {
-                        self.witnesses.entry(witness.anchor.log.clone()).or_default().push(witness);
-                    }
+                    let is_positive = checked.is_positive();
+                    let witness = checked.reason.and_then(|reason| {
+                        Witness::new(session_id.clone(), hash, is_positive, reason)
+                    });
+                    self.witnesses.extend(witness.map(|witness| (session_id, witness)));
                 }
             }
         }

@@ -18,6 +18,7 @@ use crate::local::serve;
 use crate::peer::Peer;
 use crate::platform;
 use crate::policy::Launch;
+use crate::receipt::{self, Checked, Signature};
 use crate::runtime::Client;
 use crate::scripted::NOTES;
 use crate::server::DecisionTools;
@@ -107,6 +108,10 @@ async fn story(stage: &Stage) -> Outcome {
         return Err(Failure::Failed("the commitment hash did not verify".to_owned()));
     }
     say(
+        "\n6. She exports the signed receipt, and checks it with nothing but the runtime's public key.",
+    );
+    stage.check_receipt(text_of(&proof["session_id"])).await.map_err(Failure::Failed)?;
+    say(
         "\nBe the approver yourself: macp-mcp demo --inbox\nGate a server of your own: macp-mcp init --help",
     );
     Ok(())
@@ -140,6 +145,28 @@ impl Stage {
             .await
             .map_err(|why| Failure::Failed(format!("the gate did not start: {why}")))?;
         Ok(Self { gate, runtime: address, folder })
+    }
+
+    async fn check_receipt(&self, session_id: &str) -> Result<(), String> {
+        let carol = Approver::new(Client::new(&self.settings("carol")));
+        let file =
+            receipt::fetch(&carol, session_id, None).await.map_err(|error| error.to_string())?;
+        let keys = carol.client().receipt_keys().await.map_err(|error| error.to_string())?;
+        let keys =
+            receipt::trusted_keys(&crate::json::parse(&keys).map_err(|error| error.to_string())?)?;
+        let Checked { signature: Signature::Valid, call: Some(call), reason: Some(reason), .. } =
+            receipt::check(&file, &keys)?
+        else {
+            return Err("the receipt did not verify".to_owned());
+        };
+        let voters: Vec<_> = reason.ballots.iter().map(|ballot| ballot.voter.as_str()).collect();
+        say_line(format!(
+            "   Verified: {} approved {} {}",
+            voters.join(" and "),
+            call.tool(),
+            call.arguments()
+        ));
+        Ok(())
     }
 
     fn settings(&self, name: &str) -> Settings {

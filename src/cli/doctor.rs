@@ -48,6 +48,7 @@ fn print(report: &Report) {
     for finding in &report.findings {
         let label = if finding.severity == Severity::Error { "ERROR" } else { "warning" };
         say_line(format!("{label:9}{}", finding.message));
+        finding.excerpt.iter().for_each(say);
     }
     if !report.tools.is_empty() {
         let mut rows = Vec::new();

@@ -53,7 +53,9 @@ pub fn run(args: Args) -> Outcome {
 }
 
 fn configure(args: Args, settings: &crate::config::Settings) -> Result<Gate, String> {
-    let mut policy = Policy::load(&args.policy, &settings.agent_id)?;
+    let mut policy =
+        Policy::load(&args.policy, &settings.agent_id).map_err(|fault| fault.to_string())?;
+    policy.idle_labels().iter().for_each(|warning| crate::log::note(format!("warning: {warning}")));
     let in_policy = |why| format!("{}: {why}", args.policy.display());
     policy.set_upstream(args.upstream.into_words()).map_err(in_policy)?;
     let launches = policy

@@ -17,7 +17,7 @@ pub struct Args {
 
 pub async fn run(args: Args) -> Outcome {
     let interrupted = platform::termination()?;
-    let approver = args.identity.approver()?;
+    let approver = args.identity.person().await?;
     let work = async {
         let inbox = Inbox::listen(approver.clone(), args.port).await.map_err(Failure::Failed)?;
         say_line(format!("Showing the calls that need {}. Ctrl-C stops.", approver.name()));

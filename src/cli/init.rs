@@ -60,11 +60,15 @@ pub async fn run(args: Args) -> Outcome {
     let text = starter::policy_text(&servers, &approver);
     Policy::from_json(&json::parse(&text)?, String::new(), Path::new(""), &settings.agent_id)
         .map_err(in_output)?;
-    File::create_new(&output)
+    crate::platform::private_file(File::options().write(true).create_new(true))
+        .open(&output)
         .and_then(|mut file| file.write_all(text.as_bytes()))
         .map_err(|error| in_output(error.to_string()))?;
 
-    say_line(format!("Wrote {}. Tools that it does not name are denied.", output.display()));
+    say_line(format!(
+        "Wrote {}. It has each server's command line, and denies tools that it does not name.",
+        output.display()
+    ));
     for Discovered { key, offer, .. } in &servers {
         let read_only = offer.tools.iter().filter(|(_, read_only)| *read_only).count();
         say_line(format!(
@@ -115,9 +119,12 @@ fn candidates(args: Args) -> Result<Vec<Candidate>, String> {
             .map(|word| word.to_string_lossy().into_owned())
             .collect();
         let value = |name: String| {
-            std::env::var(&name)
-                .map(|value| (name.clone(), value))
-                .map_err(|_| format!("--env: {name} is not set"))
+            std::env::var(&name).map(|value| (name.clone(), value)).map_err(|_| {
+                format!(
+                    "--env takes the name of a variable that is set, and {} is not",
+                    name.split('=').next().unwrap_or_default()
+                )
+            })
         };
         // The host will not start the gate in this folder.
         let is_local = |word: &String| Path::new(word).is_relative() && Path::new(word).exists();
@@ -130,7 +137,11 @@ fn candidates(args: Args) -> Result<Vec<Candidate>, String> {
         return Err(format!("{} has no entry {missing:?}", file.display()));
     }
     entries.retain(|name, entry| {
-        if args.servers.is_empty() { !entry.disabled } else { args.servers.contains(name) }
+        if args.servers.is_empty() {
+            !entry.disabled && !entry.is_local
+        } else {
+            args.servers.contains(name)
+        }
     });
     let is_alone = entries.len() == 1;
     let mut candidates: Vec<Candidate> = Vec::new();
@@ -143,13 +154,16 @@ fn candidates(args: Args) -> Result<Vec<Candidate>, String> {
         };
         let clashes = |other: &Candidate| {
             other
-                .env
-                .iter()
-                .any(|(name, value)| candidate.env.get(name).is_some_and(|own| own != value))
+                .passed_variables()
+                .any(|name| candidate.env.get(name).is_some_and(|own| *own != other.env[name]))
         };
         let on_its_own = format!("gate it on its own with --server {}", text::shell_word(&name));
         let obstacle = match () {
             () if entry.command.is_none() => "it is not a stdio server".to_owned(),
+            () if candidate.words.iter().any(|word| word.contains("${")) => {
+                "only its host can fill in the ${…} in its command; gate it with --upstream"
+                    .to_owned()
+            }
             () if entry.is_gate() => "it is already a gate".to_owned(),
             () if candidate
                 .env
@@ -192,7 +206,7 @@ fn host_entry(
         args.push("--upstream".to_owned());
         args.extend(server.candidate.words_without_secrets());
     }
-    let names = servers.iter().flat_map(|server| server.candidate.env.keys());
+    let names = servers.iter().flat_map(|server| server.candidate.passed_variables());
     let mut env: BTreeMap<_, _> =
         names.map(|name| (name.as_str(), PLACEHOLDER.to_owned())).collect();
     // A host passes on few variables, and the gate must find the runtime that this shell finds.

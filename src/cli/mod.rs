@@ -57,7 +57,9 @@ struct Cli {
     command: Option<Command>,
 }
 
+// Building only the command that was asked for keeps most of the program out of memory.
 #[derive(Subcommand)]
+#[command(defer = true)]
 enum Command {
     /// See a gate approve, reject and expire calls, with nothing to set up
     #[cfg(feature = "embedded")]
@@ -100,19 +102,34 @@ enum Command {
     Upstream(scripted::Upstream),
 }
 
-/// Who is approving.
 #[derive(clap::Args)]
 struct Identity {
-    /// Act as this approver [default: MACP_AGENT_ID, or else your login name]
+    /// Act as this approver [default: MACP_AGENT_ID, or for a person the login name]
     #[arg(long = "as", value_name = "NAME", global = true, value_parser = clap::builder::NonEmptyStringValueParser::new())]
     name: Option<String>,
 }
 
 impl Identity {
-    fn approver(self) -> Result<Approver, Failure> {
-        let name =
-            self.name.or_else(|| config::variable("MACP_AGENT_ID")).or_else(config::login_name);
-        Ok(Approver::new(Client::new(&settings_as(name)?)))
+    /// With a token, a wrong name would look like a day without calls, so it is checked first.
+    async fn person(self) -> Result<Approver, Failure> {
+        let settings = settings_as(self.given().or_else(config::login_name))?;
+        let client = Client::new(&settings);
+        if settings.token.is_some() {
+            client.check_identity().await?;
+        }
+        Ok(Approver::new(client))
+    }
+
+    /// A model's vote must never be credited to the person who is logged in.
+    fn agent(self) -> Result<Approver, Failure> {
+        let name = self.given().ok_or(Failure::Usage(
+            "name this approver with --as NAME or MACP_AGENT_ID".to_owned(),
+        ))?;
+        Ok(Approver::new(Client::new(&settings_as(Some(name))?)))
+    }
+
+    fn given(self) -> Option<String> {
+        self.name.or_else(|| config::variable("MACP_AGENT_ID"))
     }
 }
 
@@ -166,9 +183,7 @@ fn run(command: Option<Command>) -> Outcome {
         Some(Command::Gate(args)) => gate::run(args),
         Some(Command::Approvals(args)) => block_on(approvals::run(args)),
         Some(Command::Inbox(args)) => block_on(inbox::run(args)),
-        Some(Command::Approver(identity)) => {
-            serve_tools(identity.approver()?, "an approver's tools")
-        }
+        Some(Command::Approver(identity)) => serve_tools(identity.agent()?, "an approver's tools"),
         #[cfg(feature = "embedded")]
         Some(Command::Runtime(command)) => runtime::run(command),
         #[cfg(feature = "embedded")]

@@ -3,9 +3,7 @@ use std::path::{Path, PathBuf};
 use super::output::{details, say, say_json};
 use super::{Failure, Outcome};
 use crate::approver::{Approver, fields};
-use crate::audit::{self, reader};
-use crate::call::Call;
-use crate::commitment::Reason;
+use crate::audit;
 use crate::receipt::{self, Checked, Signature};
 use crate::runtime::Client;
 use crate::{json, log};
@@ -46,52 +44,19 @@ pub async fn run(command: Command) -> Outcome {
     }
 }
 
-async fn export(client: Client, session: &str, audit_folder: Option<PathBuf>) -> Outcome {
-    let approver = Approver::new(client.clone());
-    let id = approver.resolve(session).await?;
-    let receipt = client.receipt(&id).await.map_err(|error| match error.code() {
-        "FORBIDDEN" => Failure::Failed(format!(
-            "{} took no part in session {id}: pass --as with the gate's or an approver's name",
-            client.identity()
-        )),
-        "RECEIPT_UNAVAILABLE" => Failure::Failed(format!(
-            "session {id} has no receipt: it is still open, or ended without a Commitment"
-        )),
-        _ => error.into(),
-    })?;
-    let receipt = json::parse(&receipt)?;
-    let reason = receipt::reason_in(&receipt);
-    let held = approver.read(&id).await.ok();
-    let call =
-        held.and_then(|held| Call::from_value(&held.server?, &held.tool?, &held.arguments?).ok());
-    let call = call.or_else(|| {
-        logged_call(reason.as_ref()?, &audit_folder.or_else(|| audit::default_folder().ok())?)
-    });
-    match (&reason, &call) {
-        (None, _) => log::note(
-            "this Commitment is not from this gate, and does not bind the arguments or the voters, so they are left out",
+async fn export(client: Client, session: &str, logs: Option<PathBuf>) -> Outcome {
+    let logs = logs.or_else(|| audit::default_folder().ok());
+    let file = receipt::fetch(&Approver::new(client), session, logs.as_deref()).await?;
+    match (file["ballots"].is_null(), file["call"].is_null()) {
+        (true, _) => log::note(
+            "this Commitment is a twin's or another program's, and does not bind the arguments or the voters, so they are left out",
         ),
-        (Some(_), None) => log::note(
+        (false, true) => log::note(
             "the runtime has compacted the call, and no audit log has it unmasked and whole, so it is left out",
         ),
-        _ => {}
+        (false, false) => {}
     }
-    say_json(&receipt::export(receipt, call.as_ref()))
-}
-
-fn logged_call(reason: &Reason, folder: &Path) -> Option<Call> {
-    let log = &reason.audit.as_ref()?.log;
-    let path = reader::logs_in(folder)
-        .ok()?
-        .into_iter()
-        .find(|path| path.file_stem().is_some_and(|stem| stem == log.as_str()))?;
-    let logged = reader::calls_in(&path)
-        .0
-        .into_iter()
-        .find(|call| call.context_id.as_ref() == Some(&reason.context_id))?;
-    Call::from_value(&logged.server, &logged.tool, &logged.arguments)
-        .ok()
-        .filter(|call| call.context_id() == reason.context_id)
+    say_json(&file)
 }
 
 fn verify(file: &Path, keys: Option<&Path>) -> Outcome {
@@ -101,7 +66,7 @@ fn verify(file: &Path, keys: Option<&Path>) -> Outcome {
     if !file.exists() {
         return Err(Failure::Usage(about_file("there is no such file".to_owned())));
     }
-    let checked = json::read_file(file).and_then(|(document, _)| receipt::check(&document, &keys));
+    let checked = json::read_file(file).and_then(|document| receipt::check(&document, &keys));
     let checked =
         checked.map_err(|why| Failure::Failed(format!("NOT VERIFIED: {}", about_file(why))))?;
     let doubt = match checked.signature {

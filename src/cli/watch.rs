@@ -11,7 +11,10 @@ use super::output::{say, say_line};
 use super::{Failure, Outcome};
 use crate::approver::{Approver, Feed, HeldCall, Snapshot};
 use crate::tally::Vote;
-use crate::{log, text};
+use crate::{log, platform, text};
+
+/// What is typed this soon after a call appears was meant for something else.
+const READING_TIME: std::time::Duration = std::time::Duration::from_millis(600);
 
 enum Answer {
     Vote(Vote, String),
@@ -91,7 +94,11 @@ impl Watcher {
     }
 
     async fn ask(&mut self, call: &HeldCall) -> Answer {
-        while self.is_terminal && self.lines.try_recv().is_ok() {}
+        if self.is_terminal {
+            tokio::time::sleep(READING_TIME).await;
+            platform::discard_typed_input();
+            while self.lines.try_recv().is_ok() {}
+        }
         let bell = if self.is_terminal { "\x07" } else { "" };
         let is_over = |snapshot: &Snapshot| {
             snapshot
@@ -101,7 +108,7 @@ impl Watcher {
         };
         loop {
             let prompt = format!(
-                "{} ({}): a(pprove), r(eject), abstain, s(kip) or q(uit), then any reason:",
+                "{} ({}): approve, reject or abstain [REASON], skip or quit?",
                 call.title(),
                 call.short_id()
             );
@@ -111,18 +118,15 @@ impl Watcher {
                 line = self.lines.recv() => line,
                 _ = async { self.snapshots.wait_for(is_over).await.map(drop) } => {
                     say("\nThis call no longer waits for you.");
-                    // An answer that is half typed must not land on the next call.
-                    if self.is_terminal {
-                        say("Press Enter to go on.");
-                        self.lines.recv().await;
-                    }
                     return Answer::Skip;
                 }
             };
             let Some(line) = line else { return Answer::Quit };
             let (word, reason) = line.trim().split_once(' ').unwrap_or((line.trim(), ""));
             let choice = match word.to_lowercase().as_str() {
-                "a" | "approve" | "y" | "yes" => Vote::Approve,
+                // "a moment, please" is no approval.
+                "a" | "y" | "yes" if reason.is_empty() => Vote::Approve,
+                "approve" => Vote::Approve,
                 "r" | "reject" | "n" | "no" => Vote::Reject,
                 "abstain" => Vote::Abstain,
                 "s" | "skip" => return Answer::Skip,

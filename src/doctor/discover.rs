@@ -11,7 +11,6 @@ use super::report::{Code, GovernedTool, Governor, Report};
 use crate::peer::Peer;
 use crate::policy::{Decider, Effect, Launch, Policy, Server};
 use crate::runtime::Client;
-use crate::tally::Mode;
 
 /// Long enough for `npx` to fetch a server.
 pub const ANSWER_WITHIN: Duration = Duration::from_secs(30);
@@ -98,16 +97,22 @@ pub async fn check_tools(
 
 fn govern(policy: &Policy, server: &str, tool: &str, read_only: bool, report: &mut Report) {
     let deciders = policy.deciders(server, tool);
-    if let Some(&last) =
-        deciders.last().filter(|last| !read_only && *policy.effect(**last) == Effect::Allow)
+    // Naming the tool in a rule is a choice. A wildcard or the default may be an oversight.
+    let is_named =
+        |decider: &Decider| policy.rule(*decider).is_some_and(|rule| rule.tool.as_str() == tool);
+    let has_condition =
+        |decider: Decider| policy.rule(decider).is_some_and(|rule| rule.when.is_some());
+    let allows = deciders
+        .iter()
+        .copied()
+        .filter(|decider| !read_only && *policy.effect(*decider) == Effect::Allow);
+    if let Some(allow) =
+        allows.into_iter().rfind(|allow| !(has_condition(*allow) && is_named(allow)))
     {
-        // Naming the tool in a rule is a choice. A wildcard or the default may be an oversight.
-        let is_chosen =
-            deciders.len() > 1 || policy.rule(last).is_some_and(|rule| rule.tool.as_str() == tool);
-        let unless = if deciders.len() > 1 { " unless a condition holds" } else { "" };
+        let when = if deciders.len() > 1 { " in some cases" } else { "" };
         let message =
-            format!("{server}/{tool} is not read-only, yet passes freely{unless} ({last})");
-        report.find(!is_chosen, Code::UnguardedTool, message);
+            format!("{server}/{tool} is not read-only, yet passes freely{when} ({allow})");
+        report.find(!deciders.iter().any(is_named), Code::UnguardedTool, message);
     }
     let governor = |decider: Decider| Governor {
         rule: decider.to_string(),
@@ -128,21 +133,11 @@ fn govern(policy: &Policy, server: &str, tool: &str, read_only: bool, report: &m
 
 pub async fn check_runtime(policy: &Policy, client: &Client, report: &mut Report) {
     let (runtime, identity) = (client.location(), client.identity());
-    // The runtime checks the sender against the token before it looks for the session.
-    let probe = client
-        .send(&uuid::Uuid::new_v4().to_string(), Mode::Quorum.id(), "Abstain", Vec::new())
-        .await;
-    match probe {
-        Err(error) if error.is_outage() => {
-            return report.error(Code::RuntimeUnusable, error.to_string());
+    match client.check_identity().await {
+        Err(error) => return report.error(Code::RuntimeUnusable, error.to_string()),
+        Ok(()) => {
+            report.passed(format!("{runtime} is reachable, and accepts the identity {identity}"))
         }
-        Err(error) if error.code() != "SESSION_NOT_FOUND" => {
-            return report.error(
-                Code::RuntimeUnusable,
-                format!("{runtime} does not accept the identity {identity}: {error}"),
-            );
-        }
-        _ => report.passed(format!("{runtime} is reachable, and accepts the identity {identity}")),
     }
     report
         .cannot_know("whether this identity may start sessions, since finding out would start one");

@@ -35,8 +35,9 @@ impl Examination {
         report.cannot_know("whether the approvers' names are the identities that they vote under");
         let mut policy = match Policy::load(&self.policy, &settings.agent_id) {
             Ok(policy) => policy,
-            Err(why) => {
-                report.error(Code::InvalidPolicy, why);
+            Err(fault) => {
+                report.error(Code::InvalidPolicy, fault.to_string());
+                report.findings[0].excerpt.extend(fault.excerpt().into_iter().flatten());
                 report.cannot_know("anything else, until the policy loads");
                 return Ok(report);
             }
@@ -54,9 +55,10 @@ impl Examination {
 
         let launches = setup::check_servers(&policy, &mut report);
         setup::check_shadowing(&policy, &mut report);
+        policy.idle_labels().into_iter().for_each(|warning| report.error(Code::IdleLabel, warning));
         setup::check_exposure(&policy, &self.policy, &mut report);
         match host {
-            Some(entries) => setup::check_host(&policy, &entries, &mut report),
+            Some(entries) => setup::check_host(&policy, &self.policy, &entries, &mut report),
             None => report.cannot_know(
                 "whether the host also registers a gated server directly (pass --host-config)",
             ),

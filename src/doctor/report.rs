@@ -32,6 +32,9 @@ pub struct Finding {
     pub severity: Severity,
     code: Code,
     pub message: String,
+    /// The policy's line, and under it a mark at the column.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub excerpt: Vec<String>,
 }
 
 /// An error makes the gate unsafe or unusable.
@@ -54,6 +57,7 @@ pub enum Code {
     DiscoveryFailed,
     NameCollision,
     IdleRule,
+    IdleLabel,
     UnguardedTool,
     RuntimeUnusable,
     UnknownRuntimePolicy,
@@ -104,7 +108,7 @@ impl Report {
     pub(super) fn find(&mut self, is_error: bool, code: Code, message: String) {
         self.sound &= !is_error;
         let severity = if is_error { Severity::Error } else { Severity::Warning };
-        self.findings.push(Finding { severity, code, message });
+        self.findings.push(Finding { severity, code, message, excerpt: Vec::new() });
     }
 
     pub(super) fn passed(&mut self, check: impl Into<String>) {

@@ -86,13 +86,11 @@ pub fn check_exposure(policy: &Policy, policy_file: &Path, report: &mut Report) 
                         .iter()
                         .filter_map(|(what, path)| Some((what, real_path(path.as_ref()?))))
                     {
-                        if policy::is_under(&path, &given) {
+                        if policy::is_under(&path, &given) || policy::is_under(&given, &path) {
                             let (path, given, key) = (path.display(), given.display(), &server.key);
                             report.error(
                                 Code::ExposedPath,
-                                format!(
-                                    "{what} {path} lies under {given}, which server {key} is given"
-                                ),
+                                format!("{what} {path} is exposed: server {key} is given {given}"),
                             );
                         }
                     }
@@ -128,7 +126,12 @@ fn real_path(path: &Path) -> PathBuf {
     path.ancestors().find_map(resolve).unwrap_or_else(|| path.to_owned())
 }
 
-pub fn check_host(policy: &Policy, entries: &BTreeMap<String, Entry>, report: &mut Report) {
+pub fn check_host(
+    policy: &Policy,
+    policy_file: &Path,
+    entries: &BTreeMap<String, Entry>,
+    report: &mut Report,
+) {
     let active = || entries.iter().filter(|(_, entry)| !entry.disabled);
     let mut gated: Vec<(&str, Vec<String>)> = Vec::new();
     for server in &policy.servers {
@@ -156,11 +159,14 @@ pub fn check_host(policy: &Policy, entries: &BTreeMap<String, Entry>, report: &m
             }
         }
     });
-    if !active().any(|(_, entry)| entry.is_gate()) {
+    let is_this_policy = |word: &String| {
+        Path::new(word.trim_start_matches("--policy=")).file_name() == policy_file.file_name()
+    };
+    if !active().any(|(_, entry)| entry.is_gate() && entry.args.iter().any(is_this_policy)) {
         report.find(
             false,
             Code::NotRegistered,
-            "the host's file has no entry that runs a gate".to_owned(),
+            "the host's file has no entry that runs a gate with this policy".to_owned(),
         );
     }
     report.cannot_know(

@@ -13,7 +13,7 @@ use crate::commitment::Reason;
 use crate::contract::wire;
 use crate::pb::SessionState;
 use crate::runtime::{Client, RuntimeError};
-use crate::session::{Ended, Open, Session, Terms};
+use crate::session::{Ended, Open, Session, Settled, Terms};
 use crate::tally::{Ballot, Mode, Tally, Verdict};
 use crate::{clock, log};
 
@@ -50,11 +50,20 @@ impl Approvals {
         let session = session.via(&self.client.patient(give_up_at, expires_at));
         let tool = tally.call().tool().to_owned();
 
-        let decision = tokio::select! {
+        let overdue = || sleep(clock::until(give_up_at - CANCEL_PATIENCE_MS));
+        let settled = tokio::select! {
             biased;
             () = withdrawn.cancelled() => Err(Refusal::cancelled(&tool, "the request was withdrawn")),
-            decision = self.decide(call, session, &mut tally) => decision,
-            () = sleep(clock::until(give_up_at - CANCEL_PATIENCE_MS)) => Err(Box::pin(self.overdue(&id)).await),
+            settled = self.count(call, session, &mut tally) => settled,
+            () = overdue() => Err(Box::pin(self.overdue(&id)).await),
+        };
+        // A Commitment that is under way is not abandoned, or it would race with the cancellation.
+        let decision = match settled {
+            Ok(settled) => tokio::select! {
+                decision = Box::pin(self.commit(settled, &tally)) => decision,
+                () = overdue() => Err(Box::pin(self.overdue(&id)).await),
+            },
+            Err(refusal) => Err(refusal),
         };
         let decision = match decision {
             Err(refusal) if refusal.session.is_none() => {
@@ -108,12 +117,12 @@ impl Approvals {
     }
 
     /// Keeps `tally` current, so that a refusal can name the voters however this ends.
-    async fn decide(
+    async fn count(
         &self,
         call: CallNumber,
         session: Session<Open>,
         tally: &mut Tally,
-    ) -> Decision {
+    ) -> Result<Session<Settled>, Refusal> {
         let (id, expires_at, held) =
             (session.id().to_owned(), session.expires_at(), tally.call().clone());
         let (server, tool) = (held.server(), held.tool());
@@ -136,7 +145,12 @@ impl Approvals {
             on_ballot(count);
             *tally = count.clone();
         });
-        let settled = settled.await.map_err(|ended| refusal_for(ended, &id, tool))?;
+        settled.await.map_err(|ended| refusal_for(ended, &id, tool))
+    }
+
+    async fn commit(&self, settled: Session<Settled>, tally: &Tally) -> Decision {
+        let (id, server, tool) =
+            (settled.id().to_owned(), tally.call().server(), tally.call().tool());
 
         let denied = Refusal::by_approvers(tool, &id);
         // Quorum mode takes no Commitment while the threshold is still in reach.

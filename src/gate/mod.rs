@@ -6,7 +6,6 @@
 mod approval;
 pub mod classify;
 mod hub;
-pub mod lines;
 mod notify;
 mod recent;
 mod refusal;
@@ -33,6 +32,12 @@ pub struct Limits {
     /// The most calls that wait for approval at once
     #[arg(long, value_name = "CALLS", default_value_t = Self::DEFAULT.max_held, value_parser = between(1, 1 << 31))]
     pub max_held: usize,
+    /// The largest request that is held. The runtime has a limit of its own
+    #[arg(long, value_name = "BYTES", default_value_t = Self::DEFAULT.max_gated_bytes, value_parser = between(1024, 1 << 31))]
+    pub max_gated_bytes: usize,
+    /// The most that all held requests may add up to
+    #[arg(long, value_name = "BYTES", default_value_t = Self::DEFAULT.max_held_bytes, value_parser = between(1024, 1 << 40))]
+    pub max_held_bytes: usize,
     /// The most requests that are unanswered at once, held ones included
     #[arg(long, value_name = "REQUESTS", default_value_t = Self::DEFAULT.max_in_flight, value_parser = between(1, 1 << 31))]
     pub max_in_flight: usize,
@@ -43,6 +48,8 @@ impl Limits {
         max_frame_bytes: 64 << 20,
         max_nesting: 256,
         max_held: 10_000,
+        max_gated_bytes: 4 << 20,
+        max_held_bytes: 512 << 20,
         max_in_flight: 100_000,
     };
 }

@@ -14,6 +14,7 @@ use crate::session::Grant;
 use crate::tally::Tally;
 use crate::{config, log, text};
 
+const MAX_NAME_CHARS: usize = 120;
 const QUEUE_LENGTH: usize = 1000;
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(5);
 const RETRY_PAUSES_MS: [u64; 3] = [250, 1000, 4000];
@@ -52,7 +53,7 @@ impl Webhook {
         let text = format!(
             "Approval needed for {}/{}: {}, by {}.",
             call.server(),
-            call.tool(),
+            text::shorten(call.tool(), MAX_NAME_CHARS),
             approval.summary(),
             text::timestamp(expires_at),
         );
@@ -78,8 +79,11 @@ impl Webhook {
         let votes =
             tally.ballots().iter().map(|b| format!(" {} {}.", b.voter, b.vote.past_tense()));
         let (call, votes) = (tally.call(), votes.collect::<String>());
-        let text =
-            format!("{}/{}: {outcome}.{votes} Session {session_id}.", call.server(), call.tool());
+        let text = format!(
+            "{}/{}: {outcome}.{votes} Session {session_id}.",
+            call.server(),
+            text::shorten(call.tool(), MAX_NAME_CHARS)
+        );
         self.send(
             for_slack(&text),
             json!({"event": "decided", "outcome": outcome}),
@@ -108,7 +112,7 @@ impl Webhook {
 
 /// The tool's name is a model's. It must not mention a channel or pose as a link.
 fn for_slack(untrusted: &str) -> String {
-    let text = text::shorten(untrusted, 1000);
+    let text = text::shorten(untrusted, 3000);
     text::visible(&text)
         .replace('&', "&amp;")
         .replace('<', "&lt;")

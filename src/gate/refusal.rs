@@ -104,9 +104,16 @@ impl Refusal {
         Self::new(Outcome::Refused, text)
     }
 
-    pub(super) fn too_many_held(tool: &str, limit: usize) -> Self {
+    pub(super) fn too_large_to_hold(tool: &str, bytes: usize, limit: usize) -> Self {
         let text = format!(
-            "RESOURCE_EXHAUSTED: tool call {tool} was not run, because the gate already holds its limit of {limit} calls"
+            "PAYLOAD_TOO_LARGE: tool call {tool} is {bytes} bytes, over the limit of {limit} for a call that needs approval"
+        );
+        Self::new(Outcome::Refused, text)
+    }
+
+    pub(super) fn too_many_held(tool: &str, limit: usize, unit: &str) -> Self {
+        let text = format!(
+            "RESOURCE_EXHAUSTED: tool call {tool} was not run, because the gate already holds its limit of {limit} {unit}"
         );
         Self::new(Outcome::Refused, text)
     }
@@ -226,7 +233,8 @@ mod tests {
             bad_call("[]"),
             Refusal::preempted("pay", "SID"),
             Refusal::too_large("pay", 2_000_000),
-            Refusal::too_many_held("pay", 10_000),
+            Refusal::too_large_to_hold("pay", 5_000_000, 4 << 20),
+            Refusal::too_many_held("pay", 10_000, "calls"),
             Refusal::by_policy("pay", &policy, Decider::Rule(0)),
             Refusal::by_policy("pay", &policy, Decider::Rule(1)),
             Refusal::by_policy("pay", &policy, Decider::Default),

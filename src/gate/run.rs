@@ -8,16 +8,16 @@ use std::time::Duration;
 
 use tokio::runtime::Handle;
 use tokio::sync::mpsc;
-use tokio::task::JoinHandle;
+use tokio::task::{JoinHandle, unconstrained};
 use tokio::time::{Instant, sleep, sleep_until, timeout, timeout_at};
 use tokio_util::sync::CancellationToken;
 
 use super::approval::Approvals;
-use super::lines::{self, Budget, Charge, LineReader, Outlet};
 use super::relay::{CallNumber, Effect, Event, Relay};
 use super::upstream::ProcessTree;
 use super::{Limits, Webhook};
 use crate::audit::{Log, Recorder};
+use crate::lines::{self, Budget, Charge, LineReader, Outlet};
 use crate::policy::{Launch, Policy};
 use crate::runtime::Client;
 use crate::{clock, log, platform};
@@ -26,6 +26,9 @@ use crate::{clock, log, platform};
 const EXIT_BY_ITSELF: Duration = Duration::from_millis(800);
 const EXIT_WHEN_ASKED: Duration = Duration::from_millis(400);
 const LAST_WORDS: Duration = Duration::from_millis(150);
+const EXIT_WITHIN: Duration = Duration::from_millis(1800);
+/// When it is the upstream that has left, nobody is about to kill us.
+const CLIENT_READS_WITHIN: Duration = Duration::from_secs(10);
 const GROUP_SYNC_DELAY: Duration = Duration::from_millis(200);
 
 pub struct Gate {
@@ -40,6 +43,7 @@ pub struct Gate {
 
 enum Input {
     Event(Event, Charge),
+    ClientCaughtUp,
     ClientGone,
 }
 
@@ -68,6 +72,9 @@ struct Shell {
     /// Sessions run on another thread, so that no runtime can slow an ungated call.
     background: Handle,
     group_sync: Option<JoinHandle<()>>,
+    /// Grants wait until the client has no unread line, since one may cancel them.
+    deferred: Vec<Event>,
+    ask_to_catch_up: mpsc::Sender<()>,
 }
 
 /// Serves on standard input and output until the client leaves, or no upstream is left.
@@ -80,6 +87,8 @@ pub async fn run(gate: Gate, background: Handle) -> Result<(), String> {
     let tell_relay = Box::new(move |event| drop(events.send(Input::Event(event, None))));
     let (stdin, stdout) = platform::stdio();
     let (to_client, queue) = mpsc::unbounded_channel();
+
+    let (ask_to_catch_up, asks) = mpsc::channel(1);
 
     let mut shell = Shell {
         relay: Relay::new(
@@ -99,13 +108,18 @@ pub async fn run(gate: Gate, background: Handle) -> Result<(), String> {
         sessions: HashMap::new(),
         background,
         group_sync: None,
+        deferred: Vec::new(),
+        ask_to_catch_up,
     };
     for server in 0..shell.launches.len() {
         let upstream = shell.start_upstream(server).map_err(|error| error.to_string())?;
         shell.upstreams.push(upstream);
     }
-    let reader =
-        tokio::spawn(read_client(LineReader::new(stdin, limits.max_frame_bytes), inbox.clone()));
+    let reader = tokio::spawn(read_client(
+        LineReader::new(stdin, limits.max_frame_bytes),
+        inbox.clone(),
+        asks,
+    ));
     let gone = inbox.clone();
     let writer = tokio::spawn(async move {
         if lines::write_lines(stdout, queue).await.is_err() {
@@ -124,9 +138,13 @@ pub async fn run(gate: Gate, background: Handle) -> Result<(), String> {
         Err("no upstream is running, so the gate has stopped".to_owned())
     };
     reader.abort();
+    let flushed_by =
+        Instant::now() + if outcome.is_ok() { EXIT_WITHIN } else { CLIENT_READS_WITHIN };
     shell.shut_down().await;
-    let _ = timeout(LAST_WORDS, writer).await;
-    outcome
+    timeout_at(flushed_by, writer)
+        .await
+        .map_err(|_| "the client did not read its last replies".to_owned())
+        .and(outcome)
 }
 
 impl Shell {
@@ -152,7 +170,12 @@ impl Shell {
                 }
                 Some(input) = self.inputs.recv() => match input {
                     Input::Event(Event::Client(_), _) | Input::ClientGone if !needs_client => {}
+                    Input::Event(grant @ Event::Decided { decision: Ok(_), .. }, _) if needs_client => {
+                        self.deferred.push(grant);
+                        let _ = self.ask_to_catch_up.try_send(());
+                    }
                     Input::Event(event, charge) => self.handle(event, charge),
+                    Input::ClientCaughtUp => self.handle_deferred(),
                     Input::ClientGone => return,
                 },
             }
@@ -180,6 +203,10 @@ impl Shell {
                 .send((line, charge.clone().or_else(|| self.own_budget.try_charge())));
         }
         self.sync_soon();
+    }
+
+    fn handle_deferred(&mut self) {
+        std::mem::take(&mut self.deferred).into_iter().for_each(|event| self.handle(event, None));
     }
 
     fn perform(&mut self, effect: Effect) {
@@ -285,6 +312,7 @@ impl Shell {
     async fn shut_down(mut self) {
         let start = Instant::now();
         self.handle(Event::Shutdown, None);
+        self.handle_deferred();
         self.upstreams.iter_mut().for_each(|upstream| upstream.outlet = None);
         let stops: Vec<_> = self.upstreams.iter().map(|upstream| upstream.stop.clone()).collect();
         tokio::spawn(async move {
@@ -300,6 +328,12 @@ impl Shell {
         for server in 0..self.upstreams.len() {
             self.handle(Event::UpstreamGone(server), None);
         }
+        if !self.sessions.is_empty() {
+            log::note(format!(
+                "there was no time to cancel {} sessions; they will expire, and their calls will not run",
+                self.sessions.len()
+            ));
+        }
         if let Some(Err(error)) = self.approvals.audit.as_ref().map(|audit| audit.close()) {
             log::note(format!("the audit log cannot be closed: {error}"));
         }
@@ -309,9 +343,28 @@ impl Shell {
     }
 }
 
-async fn read_client(mut lines: LineReader<platform::Input>, inbox: Inbox) {
-    let budget = Budget::new();
-    while let Some(line) = lines.next().await {
+/// Answers each of `asks` with [`Input::ClientCaughtUp`], once it has no unread line.
+async fn read_client(
+    mut lines: LineReader<platform::Input>,
+    inbox: Inbox,
+    mut asks: mpsc::Receiver<()>,
+) {
+    let (budget, mut is_asked) = (Budget::new(), false);
+    loop {
+        let line = tokio::select! {
+            biased;
+            line = unconstrained(lines.next()) => line,
+            Some(()) = asks.recv(), if !is_asked => {
+                is_asked = true;
+                continue;
+            }
+            () = lines::every_chance_to_read(), if is_asked => {
+                is_asked = false;
+                let _ = inbox.send(Input::ClientCaughtUp);
+                continue;
+            }
+        };
+        let Some(line) = line else { break };
         let charge = budget.charge(&line).await;
         let _ = inbox.send(Input::Event(Event::Client(line), charge));
     }

@@ -42,6 +42,7 @@ pub fn routes(desk: Desk) -> Router {
     Router::new()
         .route("/api/calls", get(changes))
         .route("/api/calls/{id}", get(request))
+        .route("/api/calls/{id}/receipt", get(receipt))
         .route("/api/calls/{id}/vote", post(vote))
         .with_state(Arc::new(desk))
 }
@@ -60,16 +61,25 @@ async fn request(
     Ok(Json(Request::of(&*desk.call(&id)?)))
 }
 
+/// The file's text as a JSON string, so that the page saves it without reading its numbers.
+async fn receipt(
+    State(desk): State<Arc<Desk>>,
+    Path(id): Path<String>,
+) -> Result<Json<String>, Refusal> {
+    let logs = crate::audit::default_folder().ok();
+    let file =
+        crate::receipt::fetch(&desk.approver, &desk.call(&id)?.session_id, logs.as_deref()).await?;
+    Ok(Json(format!("{}\n", crate::text::visible_json(&format!("{file:#}")))))
+}
+
 async fn vote(
     State(desk): State<Arc<Desk>>,
     Path(id): Path<String>,
     choice: Result<Json<Choice>, JsonRejection>,
 ) -> Result<Json<Summary>, Refusal> {
     let Json(choice) = choice.map_err(|bad| Refusal(bad.status(), bad.body_text()))?;
-    // The core also takes prefixes, and the vote must land on the very call that was shown.
-    if desk.approver.resolve(&id).await? != desk.call(&id)?.session_id {
-        return Err(Refusal(StatusCode::CONFLICT, format!("{id} could mean another call")));
-    }
+    // The vote must land on the very call that was shown, so no prefix will do.
+    let id = desk.call(&id)?.session_id.clone();
     let decided = desk.approver.decide(&id, choice.vote, &choice.reason).await;
     desk.feed.refresh();
     Ok(Json(Summary::of(&decided?, desk.approver.name())))

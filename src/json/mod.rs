@@ -5,7 +5,8 @@ mod strict;
 
 pub use object::{Object, get_in, items, remove_in, set_in, string};
 pub use strict::{
-    MAX_NESTING, canonical, check_text, fold_case, has_unsafe_integer, parse, read_file,
+    MAX_NESTING, canonical, check_text, fold_case, has_unsafe_integer, offset_of, parse,
+    parse_file, read_file, read_text,
 };
 
 /// `text` as a JSON string.

@@ -22,8 +22,14 @@ pub fn parse(text: &str) -> serde_json::Result<Value> {
     Ok(value)
 }
 
-/// A JSON file as an editor saved it, and its bytes. The error does not name the file.
-pub fn read_file(path: &Path) -> Result<(Value, Vec<u8>), String> {
+/// A JSON file as an editor saved it. The error does not name the file.
+pub fn read_file(path: &Path) -> Result<Value, String> {
+    parse_file(&read_text(path)?.0)
+        .map_err(|(error, why)| format!("line {} column {}: {why}", error.line(), error.column()))
+}
+
+/// A file's text, and its bytes.
+pub fn read_text(path: &Path) -> Result<(String, Vec<u8>), String> {
     let mut bytes = Vec::new();
     File::open(path)
         .and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes))
@@ -39,20 +45,30 @@ pub fn read_file(path: &Path) -> Result<(Value, Vec<u8>), String> {
             encoding.name()
         ));
     }
-    let value = parse(&text).map_err(|error| {
-        let line = text.lines().nth(error.line().saturating_sub(1)).unwrap_or_default();
-        let hint =
-            match line.get(error.column().saturating_sub(1)..).and_then(|rest| rest.chars().next())
-            {
-                _ if text.trim().is_empty() => return "is empty".to_owned(),
-                Some('/' | '#') => "; JSON has no comments",
-                Some('`') => "; remove the Markdown fence",
-                Some('\'' | '“' | '”') => "; JSON takes only straight double quotes",
-                _ => "",
-            };
-        format!("is not valid JSON: {error}{hint}")
-    })?;
-    Ok((value, bytes))
+    match text.trim().is_empty() {
+        true => Err("is empty".to_owned()),
+        false => Ok((text.into_owned(), bytes)),
+    }
+}
+
+/// The error comes with its cause in words, and a hint where people often make that mistake.
+pub fn parse_file(text: &str) -> Result<Value, (serde_json::Error, String)> {
+    parse(text).map_err(|error| {
+        let hint = match text.get(offset_of(&error, text)..).and_then(|rest| rest.chars().next()) {
+            Some('/' | '#') => "; JSON has no comments",
+            Some('`') => "; remove the Markdown fence",
+            Some('\'' | '“' | '”') => "; JSON takes only straight double quotes",
+            _ => "",
+        };
+        let why = error.to_string();
+        let why = why.rsplit_once(" at line ").map_or(&*why, |(why, _)| why);
+        (error, format!("not valid JSON: {why}{hint}"))
+    })
+}
+
+pub fn offset_of(error: &serde_json::Error, text: &str) -> usize {
+    let lines_before = text.split_inclusive('\n').take(error.line().saturating_sub(1));
+    lines_before.map(str::len).sum::<usize>() + error.column().saturating_sub(1)
 }
 
 /// The RFC 8785 form. Check [`has_unsafe_integer`] first: such a number is silently rounded.

@@ -101,7 +101,14 @@ pub async fn stop(folder: &RuntimeFolder) -> io::Result<bool> {
     }
     // A connection makes it look at once.
     let _ = platform::connect_local(&announcement.address).await;
-    own(folder, false).await.map(|_| was_running)
+    if own(folder, false).await.is_err() {
+        platform::write_private(&folder.announcement_file(), &serde_json::to_vec(&announcement)?)?;
+        return Err(io::Error::other(format!(
+            "the embedded runtime does not respond: end its process, {}",
+            announcement.pid
+        )));
+    }
+    Ok(was_running)
 }
 
 async fn own(folder: &RuntimeFolder, yields_to_rival: bool) -> io::Result<File> {

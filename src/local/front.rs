@@ -70,7 +70,10 @@ impl Service<Request<Body>> for Front {
             {
                 host.store.restore(id).await;
             }
-            server.call(request).await
+            // A client that goes away must not stop the runtime between its disk and its memory.
+            let handled = tokio::spawn(server.call(request)).await;
+            handled
+                .unwrap_or_else(|_| Ok(tonic::Status::internal("the request failed").into_http()))
         })
     }
 }

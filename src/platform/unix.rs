@@ -59,6 +59,11 @@ pub fn widen_pipe(pipe: impl AsFd) {
     drop(pipe);
 }
 
+/// Drops a line that is half typed at the terminal.
+pub fn discard_typed_input() {
+    let _ = rustix::termios::tcflush(io::stdin(), rustix::termios::QueueSelector::IFlush);
+}
+
 /// Listens from now on, and completes when the process is asked to end.
 pub fn termination() -> io::Result<impl Future<Output = ()>> {
     let mut terminate = signal(SignalKind::terminate())?;

@@ -57,6 +57,9 @@ pub fn stdio() -> (Input, Output) {
 
 pub fn widen_pipe<T>(_: T) {}
 
+/// A console has no safe call for this.
+pub fn discard_typed_input() {}
+
 pub fn termination() -> io::Result<impl Future<Output = ()>> {
     let mut interrupt = tokio::signal::windows::ctrl_c()?;
     let mut close = tokio::signal::windows::ctrl_close()?;

@@ -1,38 +1,30 @@
 //! A rule's `when`: a CEL expression over the call and what the model has seen.
 
 use std::cell::OnceCell;
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Component, Path};
 use std::sync::{Arc, LazyLock};
 
-use cel::{Context, Env, Program};
+use cel::{Context, Env, ExecutionError, Program};
 use serde_json::Value;
 
 use super::Seen;
+use super::survey::Survey;
 use crate::{call, json, text};
 
 const MAX_SOURCE_BYTES: usize = 4096;
-const VARIABLES: [&str; 4] = ["args", "tool", "server", "seen"];
-const TYPE_NAMES: [&str; 11] = [
-    "bool",
-    "bytes",
-    "double",
-    "int",
-    "list",
-    "map",
-    "null_type",
-    "optional",
-    "string",
-    "type",
-    "uint",
-];
+/// The most steps that a condition's loops may take. Past it, the call is refused.
+const MAX_STEPS: u64 = 250_000;
+/// A long text counts as one value for each this many bytes.
+const BYTES_PER_STEP: usize = 256;
 
 static ENV: LazyLock<Arc<Env>> = LazyLock::new(|| Arc::new(Env::stdlib()));
 
 pub struct Condition {
     source: String,
     program: Program,
+    survey: Survey,
 }
 
 /// One call, as rules see it.
@@ -42,27 +34,39 @@ pub struct Facts<'a> {
     arguments: &'a str,
     seen: &'a Seen,
     /// Most calls meet no condition, and never pay for this.
-    context: OnceCell<Result<Context<'static, 'static>, String>>,
+    scope: OnceCell<Result<Scope, String>>,
+}
+
+struct Scope {
+    context: Context<'static, 'static>,
+    census: Census,
+}
+
+/// Taken of the arguments while they are converted.
+#[derive(Default)]
+struct Census {
+    values: u64,
+    /// Every key at any depth, by its case-folded form.
+    keys: HashMap<String, BTreeSet<String>>,
 }
 
 impl<'a> Facts<'a> {
     /// `arguments` is JSON text.
     pub fn new(server: &'a str, tool: &'a str, arguments: &'a str, seen: &'a Seen) -> Self {
-        Self { server, tool, arguments, seen, context: OnceCell::new() }
+        Self { server, tool, arguments, seen, scope: OnceCell::new() }
     }
 
-    fn build_context(&self) -> Result<Context<'static, 'static>, String> {
+    fn build_scope(&self) -> Result<Scope, String> {
         let arguments =
             call::parse_arguments(self.tool, self.arguments).map_err(|e| e.to_string())?;
         let mut context = Context::with_env(ENV.clone());
-        context.add_variable_from_value("args", to_cel(arguments)?);
+        let mut census = Census::default();
+        context.add_variable_from_value("args", to_cel(arguments, &mut census)?);
         context.add_variable_from_value("tool", self.tool);
         context.add_variable_from_value("server", self.server);
         context.add_variable_from_value("seen", self.seen.iter().cloned().collect::<Vec<_>>());
-        let under =
-            |path: Arc<String>, dir: Arc<String>| is_under(Path::new(&*path), Path::new(&*dir));
         context.add_function("under", under).map_err(|error| error.to_string())?;
-        Ok(context)
+        Ok(Scope { context, census })
     }
 }
 
@@ -78,22 +82,11 @@ impl Condition {
             Some(fault) => format!("column {}: {}", fault.pos.1, text::shorten(&fault.msg, 100)),
             None => "is not valid CEL".to_owned(),
         })?;
-        // A macro such as `all(x, …)` declares its own variable.
-        let packed: String = source.split_whitespace().collect();
-        let is_known = |name: &&str| {
-            VARIABLES.contains(name)
-                || TYPE_NAMES.contains(name)
-                || name.starts_with('@')
-                || packed.contains(&format!("({name},"))
-        };
-        let unknown =
-            program.references().variables().into_iter().find(|n| !is_known(n)).map(str::to_owned);
-        match unknown {
-            Some(name) => {
-                Err(format!("unknown variable {name:?}; there are {}", VARIABLES.join(", ")))
-            }
-            None => Ok(Self { source: source.to_owned(), program }),
-        }
+        Ok(Self { source: source.to_owned(), survey: Survey::of(program.expression())?, program })
+    }
+
+    pub(super) fn labels(&self) -> &[String] {
+        &self.survey.labels
     }
 
     pub fn source(&self) -> &str {
@@ -101,29 +94,61 @@ impl Condition {
     }
 
     pub(super) fn holds(&self, facts: &Facts) -> Result<bool, String> {
-        let context = facts.context.get_or_init(|| facts.build_context()).as_ref()?;
+        let Scope { context, census } = facts.scope.get_or_init(|| facts.build_scope()).as_ref()?;
+        let size = census.values + (facts.arguments.len() / BYTES_PER_STEP) as u64;
+        if size.saturating_pow(self.survey.degree) > MAX_STEPS {
+            return Err(format!(
+                "with arguments of this size its loops could take more than {MAX_STEPS} steps"
+            ));
+        }
+        // An upstream that ignores case would read `Force`, where the condition found no `force`.
+        for (folded, read) in &self.survey.keys {
+            if census.keys.get(folded).is_some_and(|given| given.is_disjoint(read)) {
+                return Err(format!("an argument key differs from {folded:?} only in letter case"));
+            }
+        }
         // The arguments are a model's. A fault in the interpreter must cost one call, not the gate.
         match catch_unwind(AssertUnwindSafe(|| self.program.execute(context))) {
             Ok(Ok(cel::Value::Bool(holds))) => Ok(holds),
             Ok(Ok(other)) => Err(format!("its value is a {}, not true or false", other.type_of())),
-            Ok(Err(error)) => Err(describe(&error)),
+            Ok(Err(error)) => Err(self.describe(&error)),
             Err(_) => Err("the interpreter failed".to_owned()),
         }
     }
-}
 
-/// Many of the interpreter's messages quote the values, which may be secrets.
-fn describe(error: &cel::ExecutionError) -> String {
-    use cel::ExecutionError::{NoSuchKey, NoSuchOverload, UndeclaredReference};
-    match error {
-        NoSuchKey(_) | UndeclaredReference(_) | NoSuchOverload { .. } => {
-            text::shorten(&error.to_string(), 200).into_owned()
+    /// Many of the interpreter's messages quote the values, which may be secrets.
+    fn describe(&self, error: &ExecutionError) -> String {
+        match error {
+            ExecutionError::NoSuchKey(key) if !self.source.contains(key.as_str()) => {
+                "a key is missing".to_owned()
+            }
+            ExecutionError::FunctionError { function, message } if function == "under" => {
+                message.clone()
+            }
+            ExecutionError::NoSuchKey(_) | ExecutionError::NoSuchOverload { .. } => {
+                text::shorten(&error.to_string(), 200).into_owned()
+            }
+            _ => "a value has the wrong type or is out of range".to_owned(),
         }
-        _ => "a value has the wrong type or is out of range".to_owned(),
     }
 }
 
-fn to_cel(value: Value) -> Result<cel::Value, String> {
+/// A server resolves a relative path against a folder that we do not know, so "no" would be a guess.
+fn under(path: Arc<String>, dir: Arc<String>) -> Result<bool, ExecutionError> {
+    let (path, dir) = (Path::new(&*path), Path::new(&*dir));
+    let anchor =
+        |path: &Path| (path.has_root(), path.as_os_str().as_encoded_bytes().starts_with(b"~"));
+    match anchor(path) == anchor(dir) {
+        true => Ok(is_under(path, dir)),
+        false => Err(ExecutionError::function_error(
+            "under",
+            "give the path in the same form as the folder, usually absolute",
+        )),
+    }
+}
+
+fn to_cel(value: Value, census: &mut Census) -> Result<cel::Value, String> {
+    census.values += 1;
     Ok(match value {
         Value::Null => cel::Value::Null,
         Value::Bool(flag) => flag.into(),
@@ -132,7 +157,11 @@ fn to_cel(value: Value) -> Result<cel::Value, String> {
             Some(whole) => whole.into(),
             None => number.as_f64().unwrap_or(f64::NAN).into(),
         },
-        Value::Array(items) => items.into_iter().map(to_cel).collect::<Result<Vec<_>, _>>()?.into(),
+        Value::Array(items) => items
+            .into_iter()
+            .map(|item| to_cel(item, census))
+            .collect::<Result<Vec<_>, _>>()?
+            .into(),
         Value::Object(members) => {
             // An upstream that ignores case could read the value that the condition did not.
             let mut folded = HashSet::new();
@@ -140,7 +169,10 @@ fn to_cel(value: Value) -> Result<cel::Value, String> {
                 let key = text::shorten(key, 50);
                 return Err(format!("two argument keys differ only in letter case: {key:?}"));
             }
-            let members = members.into_iter().map(|(key, value)| Ok((key, to_cel(value)?)));
+            let members = members.into_iter().map(|(key, value)| {
+                census.keys.entry(json::fold_case(&key)).or_default().insert(key.clone());
+                Ok((key, to_cel(value, census)?))
+            });
             members.collect::<Result<HashMap<_, _>, String>>()?.into()
         }
     })
@@ -204,6 +236,37 @@ mod tests {
         }
         assert!(evaluate("args.n", r#"{"n":1}"#).is_err());
         assert!(evaluate("under(args.n, '/')", r#"{"n":1}"#).is_err());
+    }
+
+    #[test]
+    fn what_a_server_could_read_otherwise_is_an_error() {
+        assert_eq!(evaluate("has(args.force)", r#"{"other":true}"#), Ok(false));
+        assert!(evaluate("has(args.force)", r#"{"Force":true}"#).is_err());
+        for path in ["secret/key", "~/secret/key"] {
+            let error = evaluate("under(args.p, '/srv/secret')", &format!(r#"{{"p":"{path}"}}"#))
+                .unwrap_err();
+            assert!(error.contains("usually absolute"), "{error}");
+        }
+        assert_eq!(
+            evaluate("{'a': true}[args.n]", r#"{"n":"hunter2"}"#),
+            Err("a key is missing".into())
+        );
+    }
+
+    #[test]
+    fn the_cost_of_loops_is_bounded_by_the_size_of_the_arguments() {
+        let list =
+            |count: u32| serde_json::json!({"l": (0..count).collect::<Vec<_>>()}).to_string();
+        assert_eq!(evaluate("args.l.all(x, x >= 0)", &list(2000)), Ok(true));
+        for quadratic in
+            ["args.l.all(x, x in args.l)", "args.l.all(x, args.l.exists_one(y, y == x))"]
+        {
+            assert_eq!(evaluate(quadratic, &list(40)), Ok(true));
+            assert!(evaluate(quadratic, &list(2000)).unwrap_err().contains("steps"));
+        }
+        assert!(
+            Condition::compile("[1].all(a, [1].all(b, [1].all(c, [1].all(d, true))))").is_err()
+        );
     }
 
     #[test]

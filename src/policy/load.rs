@@ -7,7 +7,7 @@ use std::sync::Arc;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::{Condition, Effect, Glob, Policy, Rule, Server, UNKNOWN_LABEL, Version};
+use super::{Condition, Effect, Glob, Policy, PolicyFault, Rule, Server, UNKNOWN_LABEL, Version};
 use crate::config::TOKEN_VARIABLE;
 use crate::contract::policy::*;
 use crate::tally::{Approval, Mode};
@@ -17,17 +17,18 @@ const MAX_TTL_MS: u64 = 86_400_000;
 const DEFAULT_HOLD_MS: u64 = 50_000;
 
 impl Policy {
-    /// The error is one line that names the file, the place and the cause.
-    pub fn load(path: &Path, gate_id: &str) -> Result<Self, String> {
-        let load = || {
-            let (document, bytes) = json::read_file(path)?;
-            let folder = std::path::absolute(path).map_err(|error| error.to_string())?;
-            let folder = folder.parent().unwrap_or(&folder);
-            Self::from_json(&document, json::sha256(bytes), folder, gate_id)
-        };
-        load().map_err(|why| format!("{}: {why}", path.display()))
+    pub fn load(path: &Path, gate_id: &str) -> Result<Self, PolicyFault> {
+        let in_file = |why| PolicyFault::in_file(path.to_owned(), why);
+        let (text, bytes) = json::read_text(path).map_err(in_file)?;
+        let document = json::parse_file(&text).map_err(|(error, why)| {
+            PolicyFault::at(path.to_owned(), &text, json::offset_of(&error, &text), why)
+        })?;
+        let file = std::path::absolute(path).map_err(|error| in_file(error.to_string()))?;
+        Self::from_json(&document, json::sha256(bytes), file.parent().unwrap_or(&file), gate_id)
+            .map_err(|why| PolicyFault::at_place(path.to_owned(), &text, why))
     }
 
+    /// An error starts with its place in the document.
     pub fn from_json(
         document: &Value,
         digest: String,
@@ -209,7 +210,8 @@ fn server(key: &str, spec: ServerV2, alone: bool, folder: &Path) -> Result<Serve
             return Err(format!("{field}: {name} is the gate's own and is never passed on"));
         }
         if name.is_empty() || name.contains(['=', '\0']) {
-            return Err(format!("{field}: {name:?} is not a variable's name"));
+            let name = name.split('=').next().unwrap_or_default();
+            return Err(format!("{field}: give the variable's name alone, as in {name:?}"));
         }
     }
     let command = match spec.command {

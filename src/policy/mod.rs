@@ -1,7 +1,9 @@
 //! A gate's policy. Both file versions load into this one type.
 
 mod condition;
+mod fault;
 mod load;
+mod survey;
 mod upstream;
 
 use std::collections::BTreeSet;
@@ -11,8 +13,10 @@ use std::sync::Arc;
 use wildmatch::WildMatch;
 
 pub use self::condition::{Condition, Facts, is_under};
+pub use self::fault::PolicyFault;
 pub use self::upstream::{Launch, LaunchFault, Server};
 use crate::tally::Approval;
+use crate::text;
 
 /// The label of a result whose rule gives none.
 pub const UNKNOWN_LABEL: &str = "unknown";
@@ -180,15 +184,39 @@ impl Policy {
         self.deciders(server, tool).into_iter().any(|decider| *self.effect(decider) != Effect::Deny)
     }
 
+    /// A warning for each label that a condition looks for and no rule gives.
+    pub fn idle_labels(&self) -> Vec<String> {
+        let given: BTreeSet<_> = self
+            .rules
+            .iter()
+            .filter_map(|rule| rule.label.as_deref())
+            .chain([UNKNOWN_LABEL])
+            .collect();
+        let mut warnings = Vec::new();
+        for (index, when) in self
+            .rules
+            .iter()
+            .enumerate()
+            .filter_map(|(index, rule)| Some((index, rule.when.as_ref()?)))
+        {
+            for label in when.labels().iter().filter(|label| !given.contains(label.as_str())) {
+                let (rule, nearest) = (
+                    Decider::Rule(index),
+                    text::nearest(label, given.iter().copied()).unwrap_or_default(),
+                );
+                warnings.push(format!("{rule} looks for the label {label:?}, which no rule gives; the nearest is {nearest:?}"));
+            }
+        }
+        warnings
+    }
+
     /// A warning for each rule that names none of `tools`, which are pairs of server and tool.
     pub fn idle_rules(&self, tools: &[(&str, String)]) -> Vec<(Decider, String)> {
         let idle = |rule: &Rule| !tools.iter().any(|(server, tool)| rule.names(server, tool));
         let warn = |(index, rule): (usize, &Rule)| {
             let (decider, glob) = (Decider::Rule(index), rule.tool.as_str());
             let offered = tools.iter().filter(|(server, _)| rule.applies_to(server));
-            let nearest = offered.map(|(_, tool)| tool).min_by_key(|tool| {
-                strsim::damerau_levenshtein(&tool.to_lowercase(), &glob.to_lowercase())
-            });
+            let nearest = text::nearest(glob, offered.map(|(_, tool)| tool.as_str()));
             let hint = nearest.map(|tool| format!("; the nearest is {tool:?}")).unwrap_or_default();
             (decider, format!("{decider} ({glob:?}) matches no listed tool{hint}"))
         };

@@ -109,6 +109,23 @@ impl Client {
         .await
     }
 
+    /// Whether the runtime takes us for who we say that we are. It checks a message's sender
+    /// against the token before it looks for the session, so this changes nothing.
+    pub(crate) async fn check_identity(&self) -> Result<()> {
+        let nowhere = uuid::Uuid::new_v4().to_string();
+        match self.send(&nowhere, crate::tally::Mode::Quorum.id(), "Abstain", Vec::new()).await {
+            Err(error) if error.is_outage() => Err(error),
+            Err(error) if error.code() == "UNAUTHENTICATED" => {
+                let (runtime, identity) = (self.location(), self.identity());
+                Err(RuntimeError::new(
+                    error.code(),
+                    format!("{runtime} does not accept this token as {identity}'s"),
+                ))
+            }
+            _ => Ok(()),
+        }
+    }
+
     pub(crate) async fn cancel(&self, session_id: &str, reason: &str) -> Result<Ack> {
         let message =
             pb::CancelSessionRequest { session_id: session_id.into(), reason: reason.into() };

@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { readFileSync } from "node:fs";
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { after, before, test } from "node:test";
@@ -55,6 +56,11 @@ scenario("an approved call runs, and the history has its hash", async (world) =>
   await page.click(".row");
   await shows(page, "#record", _meta[COMMITMENT].commitment_hash);
   assert.equal(await page.isVisible("#approve"), false);
+
+  const [download] = await Promise.all([page.waitForEvent("download"), page.click("#receipt")]);
+  const saved = JSON.parse(readFileSync(await download.path(), "utf8"));
+  assert.deepEqual(saved.call.arguments, { text: "one\ntwo", count: 2 });
+  assert.equal(saved.receipt.commitment_hash, _meta[COMMITMENT].commitment_hash);
 });
 
 scenario("the keyboard alone rejects with a reason, and stray words do not vote", async (world) => {
@@ -62,6 +68,8 @@ scenario("the keyboard alone rejects with a reason, and stray words do not vote"
   const [, second] = await hold(world, page, "first", "second");
   await ready(page);
   await page.keyboard.type("a bad idea or a fault\n");
+  await page.keyboard.type("r bad idea\n");
+  await page.keyboard.type("ra\n");
   await page.keyboard.type("j/not a good day\n");
   await shows(page, "#request", "second");
   await ready(page);

@@ -36,7 +36,7 @@ fn a_call_is_listed_shown_and_decided_by_any_unique_prefix() {
         ["notes/write_note", "mcp-agent", "0/2", " left", " more)"]
             .iter()
             .for_each(|part| assert_has(&table, part));
-        ["│ two⟨U+001B⟩[2J⟨U+202E⟩", "Notes are public.", "mcp-agent", &"x".repeat(100)]
+        ["│ two⟨U+001B⟩[2J⟨U+202E⟩", "Notes are public.", "mcp-agent", &"x".repeat(72)]
             .iter()
             .for_each(|part| assert_has(&card, part));
         assert!(![table, card, json].concat().contains(['\u{1b}', '\u{202e}']));
@@ -150,7 +150,10 @@ fn watch_prompts_for_each_call_as_it_arrives() {
         gate.reply(&request)["result"]["_meta"].clone()
     };
     assert_eq!(answer("first", "what?\na")[COMMITMENT]["outcome"], "approve");
-    assert_eq!(answer("second", "reject too risky")[REFUSAL]["ballots"][0]["reason"], "too risky");
+    assert_eq!(
+        answer("second", "a moment please\nreject too risky")[REFUSAL]["ballots"][0]["reason"],
+        "too risky"
+    );
     watch.kill();
 }
 
@@ -160,6 +163,7 @@ fn an_agent_decides_through_its_own_three_tools() {
     let mut gate = world.gate(&policy_v1(json!({})));
     let request = gate.begin_call("write_note", json!({"text": "hi"}));
     let id = world.held();
+    assert_has(&world.run(&["approver"]).failure(2), "--as NAME");
     let mut agent = Host::start(&mut world.command(&["approver", "--as", "alice"])).initialized();
     let tools = agent.request("tools/list", json!({}))["result"]["tools"].clone();
     let mut use_tool = |index: usize, arguments| {

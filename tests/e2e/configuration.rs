@@ -80,6 +80,9 @@ fn each_bad_policy_is_named_with_its_place() {
         rule(json!({"tool": "t", "effect": "deny", "server": "note"})),
         rule(json!({"tool": "t", "effect": "deny", "when": "args.n >"})),
         rule(json!({"tool": "t", "effect": "deny", "when": "arg.n > 1"})),
+        rule(json!({"tool": "t", "effect": "deny", "when": "args.p.startswith('/')"})),
+        rule(json!({"tool": "t", "effect": "deny", "when": "args.p.matches('(')"})),
+        rule(json!({"tool": "t", "effect": "alow"})),
         rule(
             json!({"tool": "t", "effect": "deny", "when": "(".repeat(2000) + "1" + &")".repeat(2000)}),
         ),

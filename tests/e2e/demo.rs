@@ -10,7 +10,13 @@ fn the_demo_tells_its_story_and_leaves_nothing_behind() {
     world.set("MACP_RUNTIME_TARGET", "not a target");
 
     let story = world.run(&["demo"]).success();
-    for part in ["alice approved", "POLICY_DENIED", "ended EXPIRED", ": match"] {
+    for part in [
+        "alice approved",
+        "POLICY_DENIED",
+        "ended EXPIRED",
+        ": match",
+        "Verified: alice and bob approved write_note",
+    ] {
         assert_has(&story, part);
     }
     assert_eq!(std::fs::read_dir(scratch).unwrap().count(), 0);

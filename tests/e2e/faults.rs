@@ -132,7 +132,7 @@ fn arguments_over_the_runtimes_limit_are_refused_by_size_and_leave_no_session_op
     let runtime = StockRuntime::start(&mut world, StockOptions::default());
     let mut gate = world.gate(&policy_v1(json!({})));
     // The first two are refused by the runtime, and the last by its transport.
-    for size in [(1 << 20) - 100, (1 << 20) + 100, 5 << 20] {
+    for size in [(1 << 20) - 100, (1 << 20) + 100, 3 << 20] {
         let reply = gate.call("write_note", json!({"text": "x".repeat(size)}));
         assert_has(
             refusal(&reply),

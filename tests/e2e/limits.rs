@@ -82,6 +82,36 @@ fn calls_past_the_held_and_in_flight_limits_are_refused_and_the_rest_carry_on() 
 }
 
 #[test]
+fn held_calls_are_limited_in_size_alone_and_together() {
+    let world = World::new();
+    let mut gate = world.gate_with(
+        &policy_v1(json!({})),
+        &["--max-gated-bytes", "5000", "--max-held-bytes", "6000"],
+    );
+    let text = |bytes| json!({"text": "x".repeat(bytes)});
+    assert_has(refusal(&gate.call("write_note", text(5000))), "over the limit of 5000");
+    gate.begin_call("write_note", text(4000));
+    assert_has(refusal(&gate.call("write_note", text(4000))), "limit of 6000 bytes");
+}
+
+#[test]
+fn a_cancellation_that_back_pressure_has_left_unread_still_wins() {
+    let world = World::new();
+    let mut gate = world.gate(&policy_v1(json!({})));
+    let held = gate.begin_call("write_note", json!({}));
+    let id = world.held();
+    gate.begin_call("busy", json!({"script": {"stall_ms": 4000}}));
+    // The first fills the budget, and the gate stops reading at the second.
+    for bytes in [5 << 20, 10_000] {
+        gate.begin_call("large", json!({"pad": "x".repeat(bytes), "script": {"bytes": 1}}));
+    }
+    gate.cancel(&held);
+    world.run(&["approvals", "approve", &id, "--as", "alice"]);
+    gate.settle();
+    assert!(gate.settle().is_empty() && world.writes() == 0);
+}
+
+#[test]
 fn two_thousand_held_calls_share_a_runtime_with_128_streams_a_connection() {
     let mut world = World::new();
     let runtime = StockRuntime::start(&mut world, StockOptions::default());

@@ -153,6 +153,67 @@ fn explain_shows_the_deciding_rule_and_why_earlier_ones_did_not() {
 }
 
 #[test]
+fn the_example_policies_decide_as_they_say() {
+    let (world, web) = (World::new(), "public_untrusted");
+    for (example, tool, arguments, seen, verdict) in [
+        ("filesystem", "read_text_file", json!({}), "", "allow"),
+        ("filesystem", "edit_file", json!({"path": "/srv/project/drafts/a"}), "", "allow"),
+        (
+            "filesystem",
+            "write_file",
+            json!({"path": "/srv/project/drafts/../a"}),
+            "",
+            "approve (1 of",
+        ),
+        ("filesystem", "move_file", json!({}), "", "approve (2 of"),
+        ("filesystem", "delete_file", json!({}), "", "deny"),
+        ("payments", "refund", json!({"amount": 1000.01}), "", "deny"),
+        ("browse-then-send", "mail_send", json!({"to": ["a@example.com"]}), "", "allow"),
+        ("browse-then-send", "mail_send", json!({"to": ["a@example.com"]}), web, "approve"),
+        ("browse-then-send", "mail_send", json!({"to": ["a@example.org"]}), "", "approve"),
+        (
+            "browse-then-send",
+            "mail_send",
+            json!({"to": ["a@example.com", "a@example.org"]}),
+            web,
+            "deny",
+        ),
+    ] {
+        let policy = project_file(&format!("examples/{example}.json"));
+        let shown = world
+            .run(&[
+                "explain",
+                "--policy",
+                policy.to_str().unwrap(),
+                tool,
+                &arguments.to_string(),
+                "--seen",
+                seen,
+            ])
+            .success();
+        assert_has(shown.lines().next().unwrap(), &format!(": {verdict}"));
+    }
+}
+
+#[test]
+fn the_doctor_shows_a_policy_error_in_its_line_and_finds_a_misspelt_label() {
+    let world = World::new();
+    world.write(
+        "gate.json",
+        std::fs::read_to_string(project_file("examples/payments.json"))
+            .unwrap()
+            .replace("\"veto\"", "\"vetoe\""),
+    );
+    assert_snapshot(
+        "doctor_policy_error",
+        &world.run(&["doctor", "--policy", "gate.json"]).failure(1),
+    );
+
+    let rules = json!([{"tool": "a", "effect": "allow", "result_label": "web"}, {"tool": "b", "when": "'wbe' in seen", "effect": "deny"}]);
+    assert_eq!(findings(&doctor(&world, &policy_v2(rules), &[]).1), ["error idle_label"]);
+}
+
+#[test]
 fn init_goes_from_a_hosts_file_to_an_approved_call_and_copies_no_secret() {
     let world = World::new();
     let servers = json!({

@@ -152,6 +152,15 @@ fn receipts_expose_a_rewritten_truncated_or_deleted_log() {
         assert_has(&verify(&[]).success(), "No receipt was checked");
         sources.iter().for_each(|source| assert_has(&verify(source).failure(1), finding));
     }
+    // A second call under the number of the first, after all that the receipt pins.
+    let mut lines: Vec<_> = text.lines().map(str::to_owned).collect();
+    let last = lines.len() - 1;
+    lines[last] = lines[1].replace(r#""seq":1,"#, &format!(r#""seq":{last},"#));
+    std::fs::write(&log, rechain(&lines.join("\n"))).unwrap();
+    assert_has(&verify(&[]).failure(1), "the number of call 1 again");
+
+    std::fs::write(&log, "").unwrap();
+    assert_has(&verify(&[log.to_str().unwrap(), "--runtime"]).failure(1), "it was truncated");
     std::fs::remove_file(log).unwrap();
-    assert_has(&verify(sources[0]).failure(1), "is missing");
+    sources.iter().for_each(|source| assert_has(&verify(source).failure(1), "is missing"));
 }

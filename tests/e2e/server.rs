@@ -108,6 +108,8 @@ fn each_error_is_a_tool_error_and_the_process_carries_on() {
     let (mut lead, mut stranger) = (world.server("lead"), world.server("stranger"));
     let id = start(&mut lead, json!([]));
     let unknown = "00000000-0000-4000-8000-000000000000";
+    lead.send(r#"{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"verify","arguments":{"a":"\ud83d"}}}"#);
+    assert_eq!(lead.reply(&json!(1))["error"]["code"], -32700);
     let mut texts: Vec<_> = [
         ("vote", json!({"session_id": id, "proposal_id": "none", "vote": "APPROVE"})),
         ("vote", json!({"session_id": id, "proposal_id": "p", "vote": "maybe"})),

@@ -65,7 +65,8 @@ fn noise_from_the_upstream_goes_to_stderr_as_text() {
     let mut gate = world.gate(&policy_v1(json!({})));
     let noise = [
         "Welcome\u{1b}[2J!",
-        r#"{"level":"info"}"#,
+        r#"{"level":"warn","id":$ID,"error":"retrying"}"#,
+        r#"{"method":"GET"}"#,
         r#"{"jsonrpc":"2.0","id":$ID,"result":"#,
         "[INFO] up",
         "",

@@ -7,8 +7,8 @@ use super::holds::{Caller, Hold};
 use super::{CallNumber, Decision, InFlight, Relay, Running, RunningCall, Timer};
 use crate::audit::{self, Entry, Released};
 use crate::call::{self, Call};
-use crate::gate::Refusal;
 use crate::gate::classify::{self, CallRequest, Judgement, ReplyStyle};
+use crate::gate::{Limits, Refusal};
 use crate::jsonrpc::Id;
 use crate::policy::{Decider, Facts, Version};
 use crate::session::{Grant, Spent};
@@ -19,6 +19,8 @@ impl Relay {
         let policy = self.policy.clone();
         let (key, prefix) = (&policy.servers[server].key, &policy.servers[server].prefix);
         let tool = request.name.strip_prefix(prefix).unwrap_or(&request.name).to_owned();
+
+        let bytes = request.line().len();
 
         let (decider, judgement) = classify::judge(&policy, &self.seen, key, &tool, &request);
         let judgement = match judgement {
@@ -33,6 +35,9 @@ impl Relay {
                     Err(refusal) => Err(refusal),
                 }
             }
+            Judgement::Hold(_) if bytes > self.limits.max_gated_bytes => {
+                Err(Refusal::too_large_to_hold(&tool, bytes, self.limits.max_gated_bytes))
+            }
             Judgement::Hold(approval) => Call::new(key, &tool, request.arguments())
                 .map(|call| (call, approval))
                 .map_err(Refusal::from),
@@ -44,13 +49,18 @@ impl Relay {
                 {
                     return self.attend(waiting, Caller::new(request));
                 }
-                let recorded = match self.holds.len() < self.limits.max_held {
-                    true => self.record_call(key, &tool, &request, decider, "approve"),
-                    false => Err(Refusal::too_many_held(&tool, self.limits.max_held)),
+                let Limits { max_held, max_held_bytes, .. } = self.limits;
+                let recorded = if self.holds.len() >= max_held {
+                    Err(Refusal::too_many_held(&tool, max_held, "calls"))
+                } else if self.holds.bytes() + bytes > max_held_bytes {
+                    Err(Refusal::too_many_held(&tool, max_held_bytes, "bytes"))
+                } else {
+                    self.record_call(key, &tool, &request, decider, "approve")
                 };
                 match recorded {
                     Ok(number) => {
-                        let hold = Hold::new(server, Arc::new(call), decider, approval, self.now);
+                        let hold =
+                            Hold::new(server, Arc::new(call), decider, approval, bytes, self.now);
                         return self.hold(number, hold, Caller::new(request));
                     }
                     Err(refusal) => refusal,
@@ -62,6 +72,19 @@ impl Relay {
         let call =
             self.record_call(key, &tool, &request, decider, "deny").unwrap_or(self.last_call);
         self.refuse(call, Some((&request.id, request.style)), &refusal);
+    }
+
+    /// Logs a call that no server could be found for.
+    pub(super) fn record_unrouted(&mut self, request: &CallRequest, why: &str) {
+        if let Ok(call) = self.record_call("", &request.name, request, Decider::Default, "deny") {
+            let reason = Some(text::shorten(why, 2000).into_owned());
+            self.record_if_possible(&Entry::Outcome {
+                call,
+                outcome: audit::Outcome::Refused,
+                reason,
+                result: None,
+            });
+        }
     }
 
     /// Ends a hold whose caller is waiting.
@@ -188,17 +211,20 @@ impl Relay {
     ) -> Result<CallNumber, Refusal> {
         self.last_call += 1;
         let Some(audit) = &self.audit else { return Ok(self.last_call) };
-        let (context_id, arguments) = match call::parse_arguments(tool, request.arguments()) {
-            Ok(arguments) => {
-                let call = Call::from_value(server, tool, &arguments).ok();
-                (
-                    call.map(|call| call.context_id().to_owned()),
-                    audit::mask(arguments, &self.policy.mask),
-                )
-            }
-            Err(_) if effect == "deny" => (None, serde_json::Value::Null),
-            Err(error) => return Err(error.into()),
-        };
+        // A call that is refused anyway is not worth a large tree.
+        let is_spared = effect == "deny" && request.line().len() > self.limits.max_gated_bytes;
+        let (context_id, arguments) =
+            match call::parse_arguments(tool, if is_spared { "" } else { request.arguments() }) {
+                Ok(arguments) => {
+                    let call = Call::from_value(server, tool, &arguments).ok();
+                    (
+                        call.map(|call| call.context_id().to_owned()),
+                        audit::mask(arguments, &self.policy.mask),
+                    )
+                }
+                Err(_) if effect == "deny" => (None, serde_json::Value::Null),
+                Err(error) => return Err(error.into()),
+            };
         let entry = Entry::Call {
             call: self.last_call,
             server: server.to_owned(),

@@ -31,6 +31,8 @@ pub struct Hold {
     session_id: Option<String>,
     awaited: Vec<String>,
     has_run: bool,
+    /// Of the request that began it.
+    bytes: usize,
 }
 
 /// A request that is waiting on a hold.
@@ -56,6 +58,7 @@ struct Slot {
 #[derive(Default)]
 pub struct Holds {
     slots: HashMap<CallNumber, Slot>,
+    bytes: usize,
     unattended: HashMap<(String, Round), Vec<CallNumber>>,
 }
 
@@ -65,6 +68,7 @@ impl Hold {
         call: Arc<Call>,
         decider: Decider,
         approval: Arc<Approval>,
+        bytes: usize,
         now: i64,
     ) -> Self {
         let (expires_at, awaited) = (now + approval.ttl_ms as i64, approval.approvers.clone());
@@ -77,6 +81,7 @@ impl Hold {
             session_id: None,
             awaited,
             has_run: false,
+            bytes,
         }
     }
 }
@@ -110,6 +115,10 @@ impl Caller {
 impl Holds {
     pub fn len(&self) -> usize {
         self.slots.len()
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.bytes
     }
 
     /// The hold that an identical call has left behind.
@@ -325,11 +334,13 @@ impl Relay {
         if let Some(at) = wake_at {
             self.timers.insert((at, call), Timer::Hold);
         }
+        self.holds.bytes += hold.bytes;
         self.holds.slots.insert(call, Slot { hold, stage, wake_at });
     }
 
     fn take_hold(&mut self, call: CallNumber) -> Option<(Hold, Stage)> {
         let Slot { hold, stage, wake_at } = self.holds.slots.remove(&call)?;
+        self.holds.bytes -= hold.bytes;
         if let Some(at) = wake_at {
             self.timers.remove(&(at, call));
         }

@@ -18,12 +18,12 @@ use self::listing::Listing;
 use self::replies::{Running, RunningCall, Task};
 use super::classify::{Frame, Malformed, Ungated};
 use super::hub::{Hub, Route};
-use super::lines::Line;
 use super::recent::Recent;
 use super::{Limits, Refusal, UpstreamWriter};
 use crate::audit::Recorder;
 use crate::json;
 use crate::jsonrpc::{self, INTERNAL_ERROR, INVALID_REQUEST, Id, Waiter};
+use crate::lines::Line;
 use crate::policy::{Policy, Seen};
 use crate::session::Grant;
 use crate::tally::Tally;
@@ -225,8 +225,11 @@ impl Relay {
         };
         let id = id.clone();
         match (route, frame) {
-            (Route::Error(code, message), _) => {
-                self.out.client.push(jsonrpc::error(Some(&id), code, &message))
+            (Route::Error(code, message), frame) => {
+                if let Frame::Call(request) = &frame {
+                    self.record_unrouted(request, &message);
+                }
+                self.out.client.push(jsonrpc::error(Some(&id), code, &message));
             }
             (Route::Later, frame) => {
                 self.unrouted.push(id.clone());

@@ -10,10 +10,10 @@ use super::{CallNumber, InFlight, Relay, listing};
 use crate::audit::{Entry, Outcome, Released};
 use crate::contract::wire::COMMITMENT_META_KEY;
 use crate::gate::classify::{self, ReplyStyle, Round, Ungated};
-use crate::gate::lines::Line;
 use crate::gate::{REFUSAL_META_KEY, Refusal};
 use crate::json::{self, Object};
 use crate::jsonrpc::{self, INTERNAL_ERROR, Id, Outline, Waiter};
+use crate::lines::Line;
 use crate::policy::{Decider, UNKNOWN_LABEL, Version};
 use crate::session::{Proof, Spent};
 
@@ -112,6 +112,7 @@ impl Relay {
     fn on_message(&mut self, server: usize, line: String) {
         let envelope = Object::parse(&line).map_err(|_| "it is not a JSON object".to_owned());
         let read = envelope.and_then(|envelope| {
+            envelope.get("jsonrpc").ok_or("it is not JSON-RPC")?;
             classify::check_envelope(&envelope)?;
             let method = envelope
                 .get("method")

@@ -75,6 +75,12 @@ export const readRequest = (id) => send("GET", `calls/${encodeURIComponent(id)}`
 export const castVote = (id, vote, reason) =>
   send("POST", `calls/${encodeURIComponent(id)}/vote`, secret(), { vote, reason });
 
+/**
+ * @param {string} id
+ * @returns {Promise<string>}
+ */
+export const readReceipt = (id) => send("GET", `calls/${encodeURIComponent(id)}/receipt`, secret());
+
 const secret = () => sessionStorage.getItem("secret") ?? "";
 
 /**

@@ -2,7 +2,7 @@
 
 /** @import {Summary, Vote, Voter} from "./api.js" */
 /** @import {Tone} from "./dom.js" */
-import { castVote, causeOf, readRequest } from "./api.js";
+import { castVote, causeOf, readReceipt, readRequest } from "./api.js";
 import { callout, describe, hasFolds, sentence } from "./arguments.js";
 import { byId, element, setText } from "./dom.js";
 import { VOTES, askedAt, isOpen, myVote, status, tally, waitsForMe } from "./status.js";
@@ -45,6 +45,7 @@ export class Card {
     this.#reason.addEventListener("input", () => {
       if (this.id) this.#drafts.set(this.id, this.#reason.value);
     });
+    byId("receipt").addEventListener("click", () => void this.#saveReceipt());
     byId("request").addEventListener("click", () => this.#drawControls());
     byId("sheet").addEventListener("scroll", () => this.#drawControls());
   }
@@ -131,6 +132,22 @@ export class Card {
     this.#drawControls();
   }
 
+  async #saveReceipt() {
+    const visit = this.#visit;
+    if (!visit) return;
+    try {
+      const file = new Blob([await readReceipt(visit.call.id)], { type: "application/json" });
+      const link = element("a", "");
+      link.href = URL.createObjectURL(file);
+      link.download = `receipt-${visit.call.id}.json`;
+      link.click();
+      URL.revokeObjectURL(link.href);
+    } catch (error) {
+      visit.failure = `There is no receipt to save: ${causeOf(error)}.`;
+      this.#drawControls();
+    }
+  }
+
   #drawControls() {
     const visit = this.#visit;
     if (!visit) return;
@@ -186,6 +203,7 @@ function drawRecord(call) {
   setText(byId("tally"), tally(call));
   const veto = call.veto ? [element("li", "nothing", "One rejection denies it.")] : [];
   byId("voters").replaceChildren(...call.voters.map(voterRow), ...veto);
+  byId("receipt").hidden = !call.commitment_hash;
   const record = { Session: call.id, Context: call.context_id, Commitment: call.commitment_hash };
   byId("record").replaceChildren(
     ...Object.entries(record).flatMap(([label, value]) =>

@@ -2,6 +2,8 @@
 
 import { byId } from "./dom.js";
 
+const ENDS_PROSE = ["Enter", "Escape", "Tab"];
+
 /** @param {Record<string, () => void>} actions By key, for when no text is being typed. */
 export function listenToKeys(actions) {
   /** @type {Record<string, () => void>} */
@@ -12,11 +14,15 @@ export function listenToKeys(actions) {
     "/": () => byId("reason").focus(),
   };
   const voteButtons = ["approve", "reject", "abstain"].map(byId);
+  // Set by a character that is no shortcut: the letters after it are words, until Enter or Esc.
+  let isProse = false;
+  addEventListener("pointerdown", () => (isProse = false));
 
   addEventListener("keydown", (event) => {
     const { key, target } = event;
     if (event.ctrlKey || event.metaKey || event.altKey || event.isComposing) return;
     if (target === byId("reason")) {
+      isProse = false;
       if (key === "Escape" || key === "Enter") byId("sheet").focus();
       return;
     }
@@ -27,7 +33,9 @@ export function listenToKeys(actions) {
     // Words typed outside the reason's box must not vote, so any character leaves the button.
     const isOnVote = voteButtons.some((button) => button === target);
     if (isOnVote && key.length === 1) byId("sheet").focus();
-    const action = keys[key];
+    const isCharacter = key.length === 1;
+    isProse = isCharacter ? isProse || isOnVote || !keys[key] : isProse && !ENDS_PROSE.includes(key);
+    const action = isCharacter && isProse && key !== "/" ? undefined : keys[key];
     if (action) {
       event.preventDefault();
       action();

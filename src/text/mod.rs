@@ -1,9 +1,13 @@
 //! Untrusted text, made safe to show.
 
+mod secrets;
+
 use std::borrow::Cow;
 use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
+
+pub use self::secrets::{has_login, has_secret, is_secret_name};
 
 /// Controls, bidirectional and invisible characters, odd spaces, and our own marker, so that no
 /// text can pose as an escape.
@@ -41,6 +45,12 @@ pub fn shorten(text: &str, limit: usize) -> Cow<'_, str> {
             format!("{}… (+{} more)", &text[..end], text[end..].chars().count()).into()
         }
     }
+}
+
+/// The one of `known` that `name` is most likely a misspelling of.
+pub fn nearest<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let name = name.to_lowercase();
+    known.into_iter().min_by_key(|known| strsim::damerau_levenshtein(&known.to_lowercase(), &name))
 }
 
 /// A span such as `4m 05s`.

@@ -1,16 +1,15 @@
-//! A runtime's signed receipt with the call that it decided, and checking both offline.
+//! Checking a receipt offline.
 
 use std::path::Path;
 
 use macp_core::receipt::{self, AttestationOutcome, TrustedKeys, Verdict};
-use serde_json::{Value, json};
+use serde_json::Value;
 
+use super::{FORMAT, export, reason_in};
 use crate::call::Call;
 use crate::commitment::Reason;
 use crate::contract::wire;
 use crate::{json, tally};
-
-const FORMAT: &str = "macp-mcp-receipt/1";
 
 /// A receipt whose parts agree with each other.
 pub struct Checked {
@@ -28,20 +27,6 @@ pub enum Signature {
     UnknownKey,
 }
 
-pub fn reason_in(receipt: &Value) -> Option<Reason> {
-    Reason::parse(receipt["commitment"]["reason"].as_str()?)
-}
-
-/// The file holds nothing that the receipt does not bind, so all of it can be checked.
-pub fn export(receipt: Value, call: Option<&Call>) -> Value {
-    let reason = reason_in(&receipt);
-    let call = call.filter(|call| {
-        reason.as_ref().is_some_and(|reason| reason.context_id == call.context_id())
-    });
-    let call = call.map(|call| json!({"server": call.server(), "tool": call.tool(), "arguments": call.arguments_value()}));
-    json!({"format": FORMAT, "call": call, "ballots": reason.map(|reason| reason.ballots), "receipt": receipt})
-}
-
 pub fn trusted_keys(jwks: &Value) -> Result<TrustedKeys, String> {
     let mut keys = TrustedKeys::new();
     match receipt::add_jwks(jwks, &mut keys) {
@@ -53,7 +38,7 @@ pub fn trusted_keys(jwks: &Value) -> Result<TrustedKeys, String> {
 
 pub fn read_keys(path: &Path) -> Result<TrustedKeys, String> {
     json::read_file(path)
-        .and_then(|(jwks, _)| trusted_keys(&jwks))
+        .and_then(|jwks| trusted_keys(&jwks))
         .map_err(|why| format!("{}: {why}", path.display()))
 }
 
@@ -88,7 +73,17 @@ pub fn check(file: &Value, keys: &TrustedKeys) -> Result<Checked, String> {
 
 fn signature(receipt: &Value, keys: &TrustedKeys) -> Result<Signature, String> {
     let verification = receipt::verify(receipt, keys);
+    let is_bare_jws = |attestation: &Value| {
+        attestation["type"] == "jws"
+            && attestation.as_object().is_some_and(|members| members.len() == 2)
+    };
     match verification.verdict {
+        // No signature covers this list, so a note could be slipped into it.
+        Verdict::Attested
+            if !receipt["attestations"].as_array().into_iter().flatten().all(is_bare_jws) =>
+        {
+            Err("something other than signatures was added to its attestations".to_owned())
+        }
         _ if verification.attestations.contains(&AttestationOutcome::Invalid) => {
             Err("the signature does not match: the receipt was changed after it was signed"
                 .to_owned())
@@ -137,7 +132,7 @@ mod tests {
         for vector in vectors {
             let (name, expected) = (&vector["name"], &vector["expected"]);
             let keys = serde_json::from_value(vector["trusted_keys"].clone()).unwrap();
-            let verification = json!(receipt::verify(&vector["receipt"], &keys));
+            let verification = serde_json::json!(receipt::verify(&vector["receipt"], &keys));
             assert_eq!(verification["verdict"], expected["verdict"], "{name}");
             assert_eq!(verification["integrity"], expected["integrity"], "{name}");
 

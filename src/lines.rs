@@ -2,6 +2,7 @@
 
 use std::io;
 use std::sync::Arc;
+use std::task::Poll;
 
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncWrite, AsyncWriteExt, BufReader};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
@@ -9,6 +10,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
 use crate::jsonrpc::{Outline, Waiter};
 
 const READ_BYTES: usize = 256 << 10;
+const TURNS_BEFORE_READ: usize = 2;
 const BATCH_BYTES: usize = 64 << 10;
 
 #[derive(Debug)]
@@ -40,6 +42,9 @@ impl<R: AsyncRead + Unpin> LineReader<R> {
 
     /// The next line that is not blank, or `None` at the end. Dropping the future loses nothing.
     pub async fn next(&mut self) -> Option<Line> {
+        if self.input.buffer().is_empty() {
+            after_others().await;
+        }
         loop {
             let chunk = self.input.fill_buf().await.unwrap_or_default();
             let at_end = chunk.is_empty();
@@ -81,9 +86,34 @@ impl<R: AsyncRead + Unpin> LineReader<R> {
     }
 }
 
+/// Lets the last line be handled and written before the read that will most likely find nothing.
+/// Tokio's `yield_now` would cost a system call of its own.
+async fn after_others() {
+    let mut turns = 0..TURNS_BEFORE_READ;
+    std::future::poll_fn(|context| match turns.next() {
+        Some(_) => {
+            context.waker().wake_by_ref();
+            Poll::Pending
+        }
+        None => Poll::Ready(()),
+    })
+    .await;
+}
+
+/// Polled after a [`LineReader::next`], this completes only if there is no line to be had now.
+pub async fn every_chance_to_read() {
+    for _ in 0..=TURNS_BEFORE_READ {
+        tokio::task::yield_now().await;
+    }
+}
+
 /// How much of what one peer sent may wait to be written. While that is used up, we stop reading
 /// from that peer, and only from it: so a peer that does not read cannot block the other direction.
-pub struct Budget(Arc<Semaphore>);
+pub struct Budget {
+    large: Arc<Semaphore>,
+    /// Apart, so that one large line does not hide a cancellation or the end of the input.
+    small: Arc<Semaphore>,
+}
 
 /// A share of a [`Budget`], returned when all that a line caused has been written.
 pub type Charge = Option<Arc<OwnedSemaphorePermit>>;
@@ -92,9 +122,13 @@ impl Budget {
     const BYTES: usize = 4 << 20;
     /// Covers bookkeeping, and a reply of the gate's that is longer than the request.
     const PER_LINE: usize = 512;
+    const SMALL_LINE: usize = 2048;
 
     pub fn new() -> Self {
-        Self(Arc::new(Semaphore::new(Self::BYTES)))
+        Self {
+            large: Arc::new(Semaphore::new(Self::BYTES)),
+            small: Arc::new(Semaphore::new(Self::BYTES)),
+        }
     }
 
     pub async fn charge(&self, line: &Line) -> Charge {
@@ -103,12 +137,13 @@ impl Budget {
             Line::Oversized { .. } => 0,
         };
         let share = (bytes + Self::PER_LINE).min(Self::BYTES) as u32;
-        self.0.clone().acquire_many_owned(share).await.ok().map(Arc::new)
+        let pool = if bytes <= Self::SMALL_LINE { &self.small } else { &self.large };
+        pool.clone().acquire_many_owned(share).await.ok().map(Arc::new)
     }
 
     /// For lines that no peer can be made to wait for. `None` when the budget is used up.
     pub fn try_charge(&self) -> Charge {
-        self.0.clone().try_acquire_many_owned(Self::PER_LINE as u32).ok().map(Arc::new)
+        self.small.clone().try_acquire_many_owned(Self::PER_LINE as u32).ok().map(Arc::new)
     }
 }
 
