@@ -7,6 +7,7 @@ mod approval;
 pub mod classify;
 mod hub;
 mod notify;
+mod peers;
 mod recent;
 mod refusal;
 mod relay;

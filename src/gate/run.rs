@@ -2,19 +2,18 @@
 
 use std::collections::HashMap;
 use std::io;
-use std::process::Stdio;
 use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::runtime::Handle;
 use tokio::sync::mpsc;
-use tokio::task::{JoinHandle, unconstrained};
-use tokio::time::{Instant, sleep, sleep_until, timeout, timeout_at};
+use tokio::task::JoinHandle;
+use tokio::time::{Instant, sleep, sleep_until, timeout_at};
 use tokio_util::sync::CancellationToken;
 
 use super::approval::Approvals;
+use super::peers::{EXIT_WHEN_ASKED, Inbox, Input, LAST_WORDS, Upstream, read_client};
 use super::relay::{CallNumber, Effect, Event, Relay};
-use super::upstream::ProcessTree;
 use super::{Limits, Webhook};
 use crate::audit::{Log, Recorder};
 use crate::lines::{self, Budget, Charge, LineReader, Outlet};
@@ -22,10 +21,8 @@ use crate::policy::{Launch, Policy};
 use crate::runtime::Client;
 use crate::{clock, log, platform};
 
-/// Hosts kill a server about two seconds after closing its input. These add up to less.
+/// Hosts kill a server about two seconds after closing its input. All of our waits end before that.
 const EXIT_BY_ITSELF: Duration = Duration::from_millis(800);
-const EXIT_WHEN_ASKED: Duration = Duration::from_millis(400);
-const LAST_WORDS: Duration = Duration::from_millis(150);
 const EXIT_WITHIN: Duration = Duration::from_millis(1800);
 /// When it is the upstream that has left, nobody is about to kill us.
 const CLIENT_READS_WITHIN: Duration = Duration::from_secs(10);
@@ -39,21 +36,6 @@ pub struct Gate {
     pub client: Client,
     pub audit: Option<Log>,
     pub webhook: Option<Webhook>,
-}
-
-enum Input {
-    Event(Event, Charge),
-    ClientCaughtUp,
-    ClientGone,
-}
-
-type Inbox = mpsc::UnboundedSender<Input>;
-
-struct Upstream {
-    /// Dropping it closes the process's input.
-    outlet: Option<Outlet>,
-    stop: CancellationToken,
-    reader: JoinHandle<()>,
 }
 
 struct Shell {
@@ -254,58 +236,14 @@ impl Shell {
     }
 
     fn start_upstream(&self, server: usize) -> io::Result<Upstream> {
-        let (mut process, stdin, stdout) =
-            ProcessTree::spawn(&self.launches[server], Stdio::inherit())?;
-        let (outlet, queue) = mpsc::unbounded_channel();
-        let stop = CancellationToken::new();
-        let (inbox, stopped, key) =
-            (self.inbox.clone(), stop.clone(), self.policy.servers[server].key.clone());
-        let mut lines = LineReader::new(stdout, self.max_frame_bytes);
-
-        let deaf = CancellationToken::new();
-        let on_error = deaf.clone();
-        tokio::spawn(async move {
-            lines::write_lines(stdin, queue).await.inspect_err(|_| on_error.cancel())
-        });
-        // A task of its own, so that reading a line does not poll for the exit too.
-        let ended = CancellationToken::new();
-        let (on_exit, finished) = (ended.clone().drop_guard(), stop.clone());
-        let keeper = tokio::spawn(async move {
-            let status = tokio::select! {
-                status = process.exited() => status.ok(),
-                () = deaf.cancelled() => None,
-                () = finished.cancelled() => None,
-            };
-            if let Some(status) = status.filter(|status| !status.success()) {
-                log::note(format!("server {key} has exited ({status})"));
-            }
-            process.stop(EXIT_WHEN_ASKED).await;
-            drop(on_exit);
-        });
-        let reader = tokio::spawn(async move {
-            let _stop_process = stopped.clone().drop_guard();
-            let budget = Budget::new();
-            // A descendant that has left the process group may keep the pipe open.
-            let mut abandoned = std::pin::pin!(ended.cancelled());
-            let mut has_ended = false;
-            loop {
-                let line = tokio::select! {
-                    biased;
-                    line = lines.next() => line,
-                    () = &mut abandoned, if !has_ended => { has_ended = true; continue }
-                    () = async { sleep(LAST_WORDS).await }, if has_ended => None,
-                };
-                let Some(line) = line else { break };
-                let charge = budget.charge(&line).await;
-                let _ = inbox.send(Input::Event(Event::Upstream(server, line), charge));
-            }
-            // Its exit status, if it has one, is worth a moment.
-            let _ = timeout(Duration::from_millis(50), ended.cancelled()).await;
-            stopped.cancel();
-            let _ = keeper.await;
-            let _ = inbox.send(Input::Event(Event::UpstreamGone(server), None));
-        });
-        Ok(Upstream { outlet: Some(outlet), stop, reader })
+        let key = self.policy.servers[server].key.clone();
+        Upstream::start(
+            server,
+            key,
+            &self.launches[server],
+            self.max_frame_bytes,
+            self.inbox.clone(),
+        )
     }
 
     /// Cancels held sessions, lets running calls finish for a moment, and ends every process.
@@ -341,32 +279,4 @@ impl Shell {
             webhook.close(LAST_WORDS);
         }
     }
-}
-
-/// Answers each of `asks` with [`Input::ClientCaughtUp`], once it has no unread line.
-async fn read_client(
-    mut lines: LineReader<platform::Input>,
-    inbox: Inbox,
-    mut asks: mpsc::Receiver<()>,
-) {
-    let (budget, mut is_asked) = (Budget::new(), false);
-    loop {
-        let line = tokio::select! {
-            biased;
-            line = unconstrained(lines.next()) => line,
-            Some(()) = asks.recv(), if !is_asked => {
-                is_asked = true;
-                continue;
-            }
-            () = lines::every_chance_to_read(), if is_asked => {
-                is_asked = false;
-                let _ = inbox.send(Input::ClientCaughtUp);
-                continue;
-            }
-        };
-        let Some(line) = line else { break };
-        let charge = budget.charge(&line).await;
-        let _ = inbox.send(Input::Event(Event::Client(line), charge));
-    }
-    let _ = inbox.send(Input::ClientGone);
 }

@@ -5,6 +5,7 @@
 
 mod calls;
 mod holds;
+mod incoming;
 mod listing;
 mod replies;
 #[cfg(test)]
