@@ -12,7 +12,9 @@ from mcp import Client, StdioServerParameters, stdio_client, types
 from mcp.shared.message import SessionMessage
 
 HERE = Path(__file__).resolve().parent
-BIN = str(Path(os.environ.get("MACP_MCP_BIN", HERE / "../../target/debug/macp-mcp")).resolve())
+BIN = str(
+    Path(os.environ.get("MACP_MCP_BIN", HERE / "../../target/debug/macp-mcp")).resolve()
+)
 COMMITMENT = "io.multiagentcoordinationprotocol/commitment"
 SERVER_INFO = "io.modelcontextprotocol/serverInfo"
 MODERN = "2026-07-28"
@@ -99,10 +101,14 @@ class Bench:
             "version": 2,
             "default": "allow",
             "servers": {
-                key: {"command": command, "args": args} | ({"prefix": prefix} if prefix else {})
+                key: {"command": command, "args": args}
+                | ({"prefix": prefix} if prefix else {})
                 for key, ([command, *args], prefix) in servers.items()
             },
-            "rules": [{"tool": t, "effect": "approve", "participants": ["alice"]} for t in gated],
+            "rules": [
+                {"tool": t, "effect": "approve", "participants": ["alice"]}
+                for t in gated
+            ],
         }
         path = self.folder / "policy.json"
         path.write_text(json.dumps(policy))
@@ -112,7 +118,9 @@ class Bench:
     async def connect(self, command, **options):
         @asynccontextmanager
         async def transport():
-            launch = StdioServerParameters(command=command[0], args=command[1:], env=self.env)
+            launch = StdioServerParameters(
+                command=command[0], args=command[1:], env=self.env
+            )
             async with stdio_client(launch, errlog=sys.stderr) as streams:
                 reader, writer = map(Recorder, streams)
                 self.received, self.sent = reader.messages, writer.messages
@@ -125,7 +133,9 @@ class Bench:
             content = types.TextContent(
                 type="text", text=f"it was {params.messages[0].content.text}"
             )
-            return types.CreateMessageResult(role="assistant", model="parrot", content=content)
+            return types.CreateMessageResult(
+                role="assistant", model="parrot", content=content
+            )
 
         async def list_roots(context):
             return types.ListRootsResult(roots=[types.Root(uri=self.folder.as_uri())])
@@ -143,14 +153,18 @@ class Bench:
 
     def notified(self, method):
         return [
-            message.get("params") for message in self.received if message.get("method") == method
+            message.get("params")
+            for message in self.received
+            if message.get("method") == method
         ]
 
     async def cli(self, *args):
         return (await anyio.run_process([BIN, *args], env=self.env)).stdout
 
     async def calls(self, *flags):
-        return json.loads(await self.cli("approvals", "list", "--json", "--as", "alice", *flags))
+        return json.loads(
+            await self.cli("approvals", "list", "--json", "--as", "alice", *flags)
+        )
 
     async def decided(self, verb, call):
         """The outcome of `call` once alice has cast one vote on it."""

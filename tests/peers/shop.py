@@ -32,7 +32,9 @@ def ask_roots() -> ListRoots:
 
 
 @server.tool()
-def refund(amount: int, note: Annotated[types.CreateMessageResult, Resolve(draft_note)]) -> str:
+def refund(
+    amount: int, note: Annotated[types.CreateMessageResult, Resolve(draft_note)]
+) -> str:
     """Needs two more round trips: an elicitation, then a sample that depends on it."""
     events.append(f"refund {amount}")
     return f"{NAME} refunded {amount}: {note.content.text}"

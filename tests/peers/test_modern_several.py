@@ -4,7 +4,15 @@ import anyio
 import pytest
 from mcp import MCPError, types
 from mcp.client.subscriptions import ResourceUpdated, ToolsListChanged
-from peer_bench import COMMITMENT, MODERN, cancel_once_running, filesystem, read, shop, text_of
+from peer_bench import (
+    COMMITMENT,
+    MODERN,
+    cancel_once_running,
+    filesystem,
+    read,
+    shop,
+    text_of,
+)
 
 pytestmark = pytest.mark.anyio
 SUBSCRIPTION_ID = "io.modelcontextprotocol/subscriptionId"
@@ -21,7 +29,10 @@ def names(items):
 
 async def test_discovery_and_lists_are_merged(bench):
     async with bench.connect(shop("north")) as alone:
-        capabilities, tools = alone.server_capabilities, (await alone.list_tools()).tools
+        capabilities, tools = (
+            alone.server_capabilities,
+            (await alone.list_tools()).tools,
+        )
     async with bench.connect(two_shops(bench)) as client:
         assert client.protocol_version == MODERN
         assert client.server_info.name == "macp-mcp-gate"
@@ -35,7 +46,10 @@ async def test_discovery_and_lists_are_merged(bench):
         ]
         assert names((await client.list_prompts()).prompts) == ["n_greet", "s_greet"]
         resources = (await client.list_resources()).resources
-        assert [str(resource.uri) for resource in resources] == ["north://events", "south://events"]
+        assert [str(resource.uri) for resource in resources] == [
+            "north://events",
+            "south://events",
+        ]
         assert len((await client.list_resource_templates()).resource_templates) == 2
 
 
@@ -72,7 +86,9 @@ async def test_a_call_before_any_list_finds_a_server_that_has_no_prefix(bench):
 
 async def test_a_prefixed_call_makes_all_its_rounds_under_one_approval(bench):
     async with bench.connect(two_shops(bench)) as client:
-        result = await bench.decided("approve", client.call_tool("s_refund", {"amount": 5}))
+        result = await bench.decided(
+            "approve", client.call_tool("s_refund", {"amount": 5})
+        )
         assert text_of(result) == "south refunded 5: it was broken"
         [session] = await bench.calls("--all")
         assert (session["server"], session["tool"]) == ("south", "refund")
@@ -83,26 +99,36 @@ async def test_a_prefixed_call_makes_all_its_rounds_under_one_approval(bench):
 async def test_one_subscription_hears_both_servers(bench):
     uris = ["north://events", "south://events"]
     async with bench.connect(two_shops(bench)) as client:
-        async with client.listen(tools_list_changed=True, resource_subscriptions=uris) as news:
+        async with client.listen(
+            tools_list_changed=True, resource_subscriptions=uris
+        ) as news:
             assert news.honored.resource_subscriptions == uris
             for name in ["north", "south"]:
                 await client.call_tool(f"{name[0]}_restock")
                 assert await anext(news) == ToolsListChanged()
                 assert await anext(news) == ResourceUpdated(f"{name}://events")
-                assert f"{name[0]}_{name}_novelty" in names((await client.list_tools()).tools)
+                assert f"{name[0]}_{name}_novelty" in names(
+                    (await client.list_tools()).tools
+                )
         assert len(bench.notified("notifications/subscriptions/acknowledged")) == 1
 
         await client.call_tool("n_restock")
         await client.list_tools()
         changes = bench.notified("notifications/tools/list_changed")
-        assert {change["_meta"][SUBSCRIPTION_ID] for change in changes} == {news.subscription_id}
+        assert {change["_meta"][SUBSCRIPTION_ID] for change in changes} == {
+            news.subscription_id
+        }
 
 
 async def test_a_subscription_tells_of_a_dead_server_and_outlives_it(bench):
     async with bench.connect(two_shops(bench)) as client:
         async with client.listen(tools_list_changed=True) as news:
-            assert text_of(await client.call_tool("n_crash")).startswith("UNKNOWN_OUTCOME: ")
-            assert {name[0] for name in names((await client.list_tools()).tools)} == {"s"}
+            assert text_of(await client.call_tool("n_crash")).startswith(
+                "UNKNOWN_OUTCOME: "
+            )
+            assert {name[0] for name in names((await client.list_tools()).tools)} == {
+                "s"
+            }
             assert bench.notified("notifications/tools/list_changed")
             assert await anext(news) == ToolsListChanged()
             await client.call_tool("s_restock")
@@ -112,7 +138,10 @@ async def test_a_subscription_tells_of_a_dead_server_and_outlives_it(bench):
 
 
 async def test_the_client_falls_back_when_one_server_predates_discovery(bench):
-    servers = {"north": (shop("north"), "n_"), "files": (filesystem(bench.folder), None)}
+    servers = {
+        "north": (shop("north"), "n_"),
+        "files": (filesystem(bench.folder), None),
+    }
     async with bench.connect(bench.gate(servers, ["write_file", "refund"])) as client:
         assert [message["method"] for message in bench.sent[:2]] == [
             "server/discover",
@@ -122,17 +151,23 @@ async def test_the_client_falls_back_when_one_server_predates_discovery(bench):
         assert {"n_pay", "write_file"} <= set(names((await client.list_tools()).tools))
         assert await read(client, "north://items/tea") == "tea from north"
 
-        refunded = await bench.decided("approve", client.call_tool("n_refund", {"amount": 5}))
+        refunded = await bench.decided(
+            "approve", client.call_tool("n_refund", {"amount": 5})
+        )
         assert text_of(refunded) == "north refunded 5: it was broken"
         assert bench.notified("elicitation/create")
         path = bench.folder / "note.txt"
         write = client.call_tool("write_file", {"path": str(path), "content": "hi"})
-        assert (await bench.decided("approve", write)).meta[COMMITMENT]["outcome"] == "approve"
+        assert (await bench.decided("approve", write)).meta[COMMITMENT][
+            "outcome"
+        ] == "approve"
         assert path.read_text() == "hi"
 
 
 async def test_the_client_falls_back_when_the_only_server_predates_discovery(bench):
-    async with bench.connect(bench.gate({"files": (filesystem(bench.folder), None)}, [])) as client:
+    async with bench.connect(
+        bench.gate({"files": (filesystem(bench.folder), None)}, [])
+    ) as client:
         assert bench.received[0]["error"]["code"] == types.METHOD_NOT_FOUND
         assert client.protocol_version == "2025-11-25"
         assert "write_file" in names((await client.list_tools()).tools)

@@ -33,7 +33,9 @@ async def tour(bench, command, approved):
         await client.list_resources()
         await client.list_resource_templates()
         await client.get_prompt("greet", {"who": "bob"})
-        await client.complete(types.PromptReference(name="greet"), {"name": "who", "value": "b"})
+        await client.complete(
+            types.PromptReference(name="greet"), {"name": "who", "value": "b"}
+        )
         assert await read(client, "north://items/tea") == "tea from north"
         with pytest.raises(MCPError):
             await read(client, "north://nothing")
@@ -41,7 +43,9 @@ async def tour(bench, command, approved):
         assert text_of(await client.call_tool("count_roots", meta={"trace": 1})) == "1"
         await client.call_tool("chat")
 
-        await approved(client.call_tool("pay", {"amount": 3}, progress_callback=ignore_progress))
+        await approved(
+            client.call_tool("pay", {"amount": 3}, progress_callback=ignore_progress)
+        )
         refunded = await approved(client.call_tool("refund", REFUND))
         assert text_of(refunded) == "north refunded 5: it was broken"
         assert await read(client, "north://events") == "pay 3, refund 5"
@@ -63,17 +67,23 @@ async def tour(bench, command, approved):
 def comparable(sent, received):
     """Takes out what differs between any two runs."""
     # The client numbers its subscriptions across connections.
-    sent, received = json.loads(re.sub(r'"listen-\d+"', '"listen"', json.dumps([sent, received])))
+    sent, received = json.loads(
+        re.sub(r'"listen-\d+"', '"listen"', json.dumps([sent, received]))
+    )
     # The server seals each state with a fresh key.
     states = [m["result"] for m in received if "requestState" in m.get("result", {})]
     echoes = [m["params"] for m in sent if "requestState" in m.get("params", {})]
-    assert [s.pop("requestState") for s in states] == [e.pop("requestState") for e in echoes]
+    assert [s.pop("requestState") for s in states] == [
+        e.pop("requestState") for e in echoes
+    ]
     # A subscription's news is in order only with itself.
     return sent, sorted(received, key=lambda m: "subscriptionId" in str(m))
 
 
 async def test_the_gate_changes_only_what_it_says_it_does(bench):
-    direct_sent, direct = comparable(*await tour(bench, shop("north"), lambda call: call))
+    direct_sent, direct = comparable(
+        *await tour(bench, shop("north"), lambda call: call)
+    )
     assert len(bench.notified("notifications/message")) == 1
     sent, relayed = comparable(
         *await tour(bench, gate(bench), lambda call: bench.decided("approve", call))
@@ -86,13 +96,19 @@ async def test_the_gate_changes_only_what_it_says_it_does(bench):
     handshake["instructions"] = own["instructions"]
 
     gated = {m["id"] for m in sent if m.get("params", {}).get("name") in GATED}
-    proofs = [m["result"]["_meta"].pop(COMMITMENT) for m in relayed if m.get("id") in gated]
+    proofs = [
+        m["result"]["_meta"].pop(COMMITMENT) for m in relayed if m.get("id") in gated
+    ]
     assert len(proofs) == 4, "one for the payment, and one for each round of the refund"
     assert {p["session_id"] for p in proofs} == {
         c["session_id"] for c in await bench.calls("--all")
     }
 
-    holding = [m for m in relayed if m.get("params", {}).get("message", "").startswith("Waiting")]
+    holding = [
+        m
+        for m in relayed
+        if m.get("params", {}).get("message", "").startswith("Waiting")
+    ]
     assert holding
     assert [m for m in relayed if m not in holding] == direct
     assert sent == direct_sent
@@ -108,9 +124,14 @@ async def test_one_approval_covers_a_chain_of_rounds_and_no_replay_of_it(bench):
 
         last = types.CallToolRequestParams.model_validate(rounds[-1])
         replay = client.call_tool(
-            "refund", REFUND, request_state=last.request_state, input_responses=last.input_responses
+            "refund",
+            REFUND,
+            request_state=last.request_state,
+            input_responses=last.input_responses,
         )
-        assert text_of(await bench.decided("reject", replay)).startswith("POLICY_DENIED: ")
+        assert text_of(await bench.decided("reject", replay)).startswith(
+            "POLICY_DENIED: "
+        )
         assert await read(client, "north://events") == "refund 5"
 
 
