@@ -145,7 +145,7 @@ scenario("repeated clicks and a held key decide one call only", async (world) =>
   await press(2);
   assert.deepEqual(await waitingTexts(world), ["second", "third"]);
 
-  await page.keyboard.press("a");
+  await page.focus("#approve");
   await page.keyboard.down("Enter");
   await second;
   await shows(page, "#next", "Next call");
