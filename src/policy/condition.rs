@@ -136,15 +136,36 @@ impl Condition {
 /// A server resolves a relative path against a folder that we do not know, so "no" would be a guess.
 fn under(path: Arc<String>, dir: Arc<String>) -> Result<bool, ExecutionError> {
     let (path, dir) = (Path::new(&*path), Path::new(&*dir));
-    let anchor =
-        |path: &Path| (path.has_root(), path.as_os_str().as_encoded_bytes().starts_with(b"~"));
-    match anchor(path) == anchor(dir) {
+    match origin(path).is_some_and(|from| origin(dir) == Some(from)) {
         true => Ok(is_under(path, dir)),
         false => Err(ExecutionError::function_error(
             "under",
-            "give the path in the same form as the folder, usually absolute",
+            "give the path in the same form as the folder, usually absolute, and without a `..` that leaves where it starts",
         )),
     }
+}
+
+#[derive(PartialEq)]
+enum Origin<'a> {
+    Root,
+    /// `~` or `~name`.
+    Home(Component<'a>),
+    WorkingFolder,
+}
+
+/// `None` if `..` climbs out of an unknown folder: the path could come back down anywhere.
+fn origin(path: &Path) -> Option<Origin<'_>> {
+    if path.has_root() {
+        return Some(Origin::Root);
+    }
+    let mut parts = path.components().peekable();
+    let home = parts.next_if(|first| first.as_os_str().as_encoded_bytes().starts_with(b"~"));
+    parts.try_fold(0_usize, |depth, part| match part {
+        Component::ParentDir => depth.checked_sub(1),
+        Component::CurDir => Some(depth),
+        _ => Some(depth + 1),
+    })?;
+    Some(home.map_or(Origin::WorkingFolder, Origin::Home))
 }
 
 fn to_cel(value: Value, census: &mut Census) -> Result<cel::Value, String> {
@@ -251,6 +272,23 @@ mod tests {
             evaluate("{'a': true}[args.n]", r#"{"n":"hunter2"}"#),
             Err("a key is missing".into())
         );
+    }
+
+    #[test]
+    fn a_path_that_leaves_an_unknown_folder_is_neither_inside_nor_outside() {
+        for (path, dir, expected) in [
+            ("~/notes/x/../secret/k", "~/notes/secret", Some(true)),
+            ("~/notes/../k", "~/notes", Some(false)),
+            ("./a/../secret/k", "secret", Some(true)),
+            ("~/../me/notes/secret/k", "~/notes/secret", None),
+            ("~/drafts/../../~/drafts/x", "~/drafts", None),
+            ("~me/notes/k", "~/notes", None),
+            ("../notes/secret/k", "secret", None),
+            ("secret/k", "../notes/secret", None),
+        ] {
+            let arguments = serde_json::json!({"p": path, "d": dir}).to_string();
+            assert_eq!(evaluate("under(args.p, args.d)", &arguments).ok(), expected, "{path}");
+        }
     }
 
     #[test]
