@@ -208,7 +208,9 @@ pub enum Verdict {
 }
 
 /// The gate's own count of the ballots on one call.
-#[derive(Clone, Debug)]
+///
+/// It cannot be cloned, or one session's ballots could settle another.
+#[derive(Debug)]
 pub struct Tally {
     call: Arc<Call>,
     approval: Arc<Approval>,
@@ -219,6 +221,13 @@ impl Tally {
     /// A count with no ballots yet.
     pub fn new(call: impl Into<Arc<Call>>, approval: impl Into<Arc<Approval>>) -> Self {
         Self { call: call.into(), approval: approval.into(), ballots: Vec::new() }
+    }
+
+    pub(crate) fn snapshot(&self) -> Self {
+        Self {
+            ballots: self.ballots.clone(),
+            ..Self::new(self.call.clone(), self.approval.clone())
+        }
     }
 
     /// Counts each listed approver's first ballot, so history may be replayed into it.

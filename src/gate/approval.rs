@@ -141,9 +141,9 @@ impl Approvals {
         let on_ballot = |count: &Tally| {
             (self.tell_relay)(Event::Counted { call, awaited: count.awaited().cloned().collect() })
         };
-        let settled = session.settle(tally.clone(), |count| {
+        let settled = session.settle(tally.snapshot(), |count| {
             on_ballot(count);
-            *tally = count.clone();
+            *tally = count.snapshot();
         });
         settled.await.map_err(|ended| refusal_for(ended, &id, tool))
     }
