@@ -1,6 +1,6 @@
 //! Checking logs against receipts. A chain alone cannot show that it was rewritten or cut short.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::Path;
 
 use serde::Serialize;
@@ -47,6 +47,8 @@ pub struct LogCheck {
     pub unanchored: u64,
     /// The records at its end that no receipt could pin, because no Commitment came after them.
     pub after_last_commitment: u64,
+    /// Sessions that a receipt shows as approved, and whose call has no outcome in the log.
+    pub approved_without_outcome: BTreeSet<String>,
 }
 
 /// `witnesses` are by session. `on_read` is told the size of each line.
@@ -67,6 +69,8 @@ pub fn check(
     let mut pins = pins_of(&path.file_stem().unwrap_or_default().to_string_lossy());
     let (mut own_id, mut receipts) = (String::new(), 0);
     let (mut anchored, mut last_commitment, mut contradiction) = (0, 0, None);
+    let (mut approvals, mut finished, mut sessions_by_call) =
+        (BTreeSet::new(), BTreeSet::new(), HashMap::new());
     let mut chain = reader::walk(path, |record, hash, line| {
         on_read(line.len() as u64);
         let seq = record.seq;
@@ -81,6 +85,10 @@ pub fn check(
                 own_id = log.clone();
                 pins.extend(pins_of(log));
             }
+            Entry::Held { call, session_id } if witnesses.contains_key(session_id) => {
+                sessions_by_call.insert(*call, session_id.clone());
+            }
+            Entry::Outcome { call, .. } => finished.extend(sessions_by_call.remove(call)),
             Entry::Decision { session_id, approved, ballots, commitment_hash, .. } => {
                 if commitment_hash.is_some() {
                     last_commitment = seq;
@@ -103,6 +111,9 @@ pub fn check(
         }
         for witness in pins.remove(&seq).unwrap_or_default() {
             receipts += 1;
+            if witness.is_positive {
+                approvals.insert(witness.session_id.clone());
+            }
             match witness.anchor.head == hash {
                 true => anchored = seq + 1,
                 false => contradicts(
@@ -121,6 +132,7 @@ pub fn check(
         receipts,
         unanchored: chain.records - anchored,
         after_last_commitment: chain.records - last_commitment,
+        approved_without_outcome: &approvals - &finished,
         chain,
     }
 }

@@ -152,6 +152,16 @@ fn receipts_expose_a_rewritten_truncated_or_deleted_log() {
         assert_has(&verify(&[]).success(), "No receipt was checked");
         sources.iter().for_each(|source| assert_has(&verify(source).failure(1), finding));
     }
+    let mut as_approver = world.command(&["audit", "verify", "--runtime"]);
+    assert_has(&Ran::of(as_approver.env("MACP_AGENT_ID", "alice")).failure(1), "it was truncated");
+
+    // No receipt can pin what follows its own Commitment.
+    for (last_kept, is_noted) in [("held", true), ("forward", true), ("end", false)] {
+        let record = text.find(&format!(r#""type":"{last_kept}""#)).unwrap();
+        std::fs::write(&log, &text[..=record + text[record..].find('\n').unwrap()]).unwrap();
+        assert_eq!(verify(sources[0]).success().contains("the call may have run"), is_noted);
+    }
+
     // A second call under the number of the first, after all that the receipt pins.
     let mut lines: Vec<_> = text.lines().map(str::to_owned).collect();
     let last = lines.len() - 1;
