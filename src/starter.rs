@@ -2,16 +2,19 @@
 //! need approval, and tools that appear later are denied.
 
 use std::collections::{BTreeMap, HashSet};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use serde_json::{Value, json};
 
 use crate::doctor::{self, Offer};
+use crate::host_config::{self, PLACEHOLDER};
 use crate::json::quote;
 use crate::policy::{Server, Version};
-use crate::text;
+use crate::{config, log, text};
 
-pub const PLACEHOLDER: &str = "PASTE THE VALUE HERE";
+/// A first `npx` has to fetch its server.
+const ANSWER_WITHIN: Duration = Duration::from_secs(120);
 
 /// A server as the user runs it today. Not `Debug`: it may hold secrets.
 pub struct Candidate {
@@ -39,7 +42,8 @@ impl Candidate {
             ..Server::default()
         };
         let launch = server.launch(Version::V2, None).map_err(|faults| faults[0].to_string())?;
-        let offer = doctor::offer(&launch, doctor::ANSWER_WITHIN)
+        log::note(format!("starting {} to list its tools", server.key));
+        let offer = doctor::offer(&launch, ANSWER_WITHIN)
             .await
             .map_err(|why| format!("{} did not list its tools: {why}", server.key))?;
         let own_name = offer
@@ -73,6 +77,69 @@ impl Candidate {
         };
         self.words.iter().zip(befores).map(keep).collect()
     }
+}
+
+/// The entries of a host's file that one gate can stand for: those `picked`, or else all. It says
+/// which it leaves out.
+pub fn candidates_in(file: &Path, picked: &[String]) -> Result<Vec<Candidate>, String> {
+    let mut entries = host_config::read(file)?;
+    if let Some(missing) = picked.iter().find(|name| !entries.contains_key(*name)) {
+        return Err(format!("{} has no entry {missing:?}", file.display()));
+    }
+    entries.retain(|name, entry| {
+        let unless_picked = match () {
+            () if !picked.is_empty() => return picked.contains(name),
+            () if entry.disabled => "it is disabled",
+            () if entry.is_local => "it belongs to one project",
+            () => return true,
+        };
+        let option = format!("--server {}", text::shell_word(name));
+        log::note(format!("left out {name}: {unless_picked}; gate it with {option}"));
+        false
+    });
+    let is_alone = entries.len() == 1;
+    let mut candidates: Vec<Candidate> = Vec::new();
+    for (name, entry) in entries {
+        let candidate = Candidate {
+            key: Some(name.clone()),
+            words: entry.words(),
+            env: entry.env(),
+            cwd: entry.cwd.clone(),
+        };
+        let clashes = |other: &Candidate| {
+            other
+                .passed_variables()
+                .any(|name| candidate.env.get(name).is_some_and(|own| *own != other.env[name]))
+        };
+        let on_its_own = format!("gate it on its own with --server {}", text::shell_word(&name));
+        let obstacle = match () {
+            () if entry.command.is_none() => "it is not a stdio server".to_owned(),
+            () if candidate.words.iter().any(|word| word.contains("${")) => {
+                "only its host can fill in the ${…} in its command; gate it with --upstream"
+                    .to_owned()
+            }
+            () if entry.is_gate() => "it is already a gate".to_owned(),
+            () if candidate
+                .env
+                .keys()
+                .any(|name| name.eq_ignore_ascii_case(config::TOKEN_VARIABLE)) =>
+            {
+                format!("it needs {}, which a gate never passes on", config::TOKEN_VARIABLE)
+            }
+            () if candidate.has_secret_argument() && !is_alone => {
+                format!("an argument looks like a secret; {on_its_own}")
+            }
+            () if candidates.iter().any(clashes) => {
+                format!("it sets a variable differently from another server; {on_its_own}")
+            }
+            () => {
+                candidates.push(candidate);
+                continue;
+            }
+        };
+        log::note(format!("left out {name}: {obstacle}"));
+    }
+    Ok(candidates)
 }
 
 /// The policy file's text, with one rule on each line.

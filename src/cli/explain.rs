@@ -25,8 +25,9 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Outcome {
-    let policy = Policy::load(&args.policy, &super::settings()?.agent_id)
-        .map_err(|fault| Failure::Usage(fault.to_string()))?;
+    // It runs as no gate, so that an approver can ask too.
+    let policy =
+        Policy::load(&args.policy, "").map_err(|fault| Failure::Usage(fault.to_string()))?;
     call::parse_arguments(&args.tool, &args.arguments)
         .map_err(|error| Failure::Usage(error.to_string()))?;
     let could_offer = |server: &&Server| match &args.server {

@@ -10,9 +10,10 @@ use super::output::{say, say_json, say_line};
 use super::{Failure, Outcome};
 use crate::config::{self, Settings};
 use crate::doctor::Examination;
+use crate::host_config::PLACEHOLDER;
 use crate::policy::Policy;
-use crate::starter::{self, Candidate, Discovered, PLACEHOLDER};
-use crate::{host_config, json, log, text};
+use crate::starter::{self, Candidate, Discovered};
+use crate::{json, log, text};
 
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("source").required(true).args(["host_config", "words"]))]
@@ -41,6 +42,11 @@ pub async fn run(args: Args) -> Outcome {
     let approver = args.approver.clone().or_else(config::login_name);
     let approver = approver
         .ok_or(Failure::Usage("your login name is unknown: pass --approver NAME".into()))?;
+    if approver == settings.agent_id {
+        return Err(Failure::Usage(format!(
+            "{approver} cannot be both the approver and the gate: run init with the gate's MACP_AGENT_ID, or with none"
+        )));
+    }
     let output = std::path::absolute(&args.output)?;
     let in_output = |why: String| Failure::Usage(format!("{}: {why}", output.display()));
     if output.symlink_metadata().is_ok() {
@@ -132,60 +138,7 @@ fn candidates(args: Args) -> Result<Vec<Candidate>, String> {
         let env = args.variables.into_iter().map(value).collect::<Result<_, _>>()?;
         return Ok(vec![Candidate { key: args.servers.into_iter().next(), words, env, cwd }]);
     };
-    let mut entries = host_config::read(file)?;
-    if let Some(missing) = args.servers.iter().find(|name| !entries.contains_key(*name)) {
-        return Err(format!("{} has no entry {missing:?}", file.display()));
-    }
-    entries.retain(|name, entry| {
-        if args.servers.is_empty() {
-            !entry.disabled && !entry.is_local
-        } else {
-            args.servers.contains(name)
-        }
-    });
-    let is_alone = entries.len() == 1;
-    let mut candidates: Vec<Candidate> = Vec::new();
-    for (name, entry) in entries {
-        let candidate = Candidate {
-            key: Some(name.clone()),
-            words: entry.words(),
-            env: entry.env(),
-            cwd: entry.cwd.clone(),
-        };
-        let clashes = |other: &Candidate| {
-            other
-                .passed_variables()
-                .any(|name| candidate.env.get(name).is_some_and(|own| *own != other.env[name]))
-        };
-        let on_its_own = format!("gate it on its own with --server {}", text::shell_word(&name));
-        let obstacle = match () {
-            () if entry.command.is_none() => "it is not a stdio server".to_owned(),
-            () if candidate.words.iter().any(|word| word.contains("${")) => {
-                "only its host can fill in the ${…} in its command; gate it with --upstream"
-                    .to_owned()
-            }
-            () if entry.is_gate() => "it is already a gate".to_owned(),
-            () if candidate
-                .env
-                .keys()
-                .any(|name| name.eq_ignore_ascii_case(config::TOKEN_VARIABLE)) =>
-            {
-                format!("it needs {}, which a gate never passes on", config::TOKEN_VARIABLE)
-            }
-            () if candidate.has_secret_argument() && !is_alone => {
-                format!("an argument looks like a secret; {on_its_own}")
-            }
-            () if candidates.iter().any(clashes) => {
-                format!("it sets a variable differently from another server; {on_its_own}")
-            }
-            () => {
-                candidates.push(candidate);
-                continue;
-            }
-        };
-        log::note(format!("left out {name}: {obstacle}"));
-    }
-    Ok(candidates)
+    starter::candidates_in(file, &args.servers)
 }
 
 #[derive(serde::Serialize)]
@@ -210,9 +163,11 @@ fn host_entry(
     let mut env: BTreeMap<_, _> =
         names.map(|name| (name.as_str(), PLACEHOLDER.to_owned())).collect();
     // A host passes on few variables, and the gate must find the runtime that this shell finds.
-    let connection =
-        ["MACP_RUNTIME_TARGET", "MACP_ALLOW_INSECURE", "MACP_TLS_CA_FILE", "MACP_AGENT_ID"];
+    let connection = ["MACP_RUNTIME_TARGET", "MACP_ALLOW_INSECURE", "MACP_AGENT_ID"];
     env.extend(connection.into_iter().filter_map(|name| Some((name, config::variable(name)?))));
+    if let Some(file) = config::variable("MACP_TLS_CA_FILE") {
+        env.insert("MACP_TLS_CA_FILE", std::path::absolute(file)?.display().to_string());
+    }
     env.extend(settings.token.as_ref().map(|_| (config::TOKEN_VARIABLE, PLACEHOLDER.to_owned())));
     if ["MACP_MCP_HOME", "XDG_STATE_HOME"].into_iter().any(|name| config::variable(name).is_some())
     {

@@ -124,10 +124,11 @@ impl Watcher {
             let Some(line) = line else { return Answer::Quit };
             let (word, reason) = line.trim().split_once(' ').unwrap_or((line.trim(), ""));
             let choice = match word.to_lowercase().as_str() {
-                // "a moment, please" is no approval.
+                // Neither "a moment, please" nor "no idea" is a vote.
                 "a" | "y" | "yes" if reason.is_empty() => Vote::Approve,
                 "approve" => Vote::Approve,
-                "r" | "reject" | "n" | "no" => Vote::Reject,
+                "n" | "no" if reason.is_empty() => Vote::Reject,
+                "r" | "reject" => Vote::Reject,
                 "abstain" => Vote::Abstain,
                 "s" | "skip" => return Answer::Skip,
                 "q" | "quit" => return Answer::Quit,

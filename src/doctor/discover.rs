@@ -12,7 +12,6 @@ use crate::peer::Peer;
 use crate::policy::{Decider, Effect, Launch, Policy, Server};
 use crate::runtime::Client;
 
-/// Long enough for `npx` to fetch a server.
 pub const ANSWER_WITHIN: Duration = Duration::from_secs(30);
 
 /// What a server says that it is.

@@ -1,6 +1,7 @@
 //! Finds what would make a gate unsafe or unusable, and says what it could not check.
 
 mod discover;
+mod program;
 mod report;
 mod setup;
 
@@ -53,6 +54,9 @@ impl Examination {
                 .to_owned());
         }
 
+        if let Some(gate) = host.as_ref().and_then(|host| setup::gate_entry(host, &self.policy)) {
+            setup::adopt_variables(&mut policy, gate);
+        }
         let launches = setup::check_servers(&policy, &mut report);
         setup::check_shadowing(&policy, &mut report);
         policy.idle_labels().into_iter().for_each(|warning| report.error(Code::IdleLabel, warning));

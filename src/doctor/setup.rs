@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use super::program::program_of;
 use super::report::{Code, Report};
 use crate::config;
-use crate::host_config::{self, Entry};
+use crate::host_config::{Entry, PLACEHOLDER};
 use crate::policy::{self, Decider, Effect, Launch, LaunchFault, Policy, Rule, Server};
 
 /// How to start each server that can be started.
@@ -126,6 +127,34 @@ fn real_path(path: &Path) -> PathBuf {
     path.ancestors().find_map(resolve).unwrap_or_else(|| path.to_owned())
 }
 
+/// The host's entry that runs a gate with this policy.
+pub fn gate_entry<'a>(
+    entries: &'a BTreeMap<String, Entry>,
+    policy_file: &Path,
+) -> Option<&'a Entry> {
+    let is_this_policy = |word: &String| match Path::new(word.trim_start_matches("--policy=")) {
+        path if path.is_absolute() => path.canonicalize().ok() == policy_file.canonicalize().ok(),
+        // Only the host knows where it starts the gate.
+        path => path.file_name() == policy_file.file_name(),
+    };
+    entries
+        .values()
+        .find(|entry| !entry.disabled && entry.is_gate() && entry.args.iter().any(is_this_policy))
+}
+
+/// Passes on the variables that the host sets for the gate, which this shell need not have.
+pub fn adopt_variables(policy: &mut Policy, gate: &Entry) {
+    let mut given = gate.env();
+    given.retain(|name, value| {
+        value != PLACEHOLDER && !name.eq_ignore_ascii_case(config::TOKEN_VARIABLE)
+    });
+    for server in &mut policy.servers {
+        for name in server.env_passthrough.extract_if(.., |name| given.contains_key(name)) {
+            server.env.entry(name).or_insert_with_key(|name| given[name].clone());
+        }
+    }
+}
+
 pub fn check_host(
     policy: &Policy,
     policy_file: &Path,
@@ -148,10 +177,10 @@ pub fn check_host(
 
     report.check("the host registers no gated server directly", |report| {
         for (name, entry) in active().filter(|(_, entry)| !entry.is_gate()) {
-            let program = host_config::program_of(&entry.words());
+            let program = program_of(&entry.words());
             let is_same = |(key, words): &&(&str, Vec<String>)| match words.is_empty() {
                 true => key == name,
-                false => program.is_some() && host_config::program_of(words) == program,
+                false => program.is_some() && program_of(words) == program,
             };
             if let Some((key, _)) = gated.iter().find(is_same) {
                 let message = format!("the host's entry {name:?} starts the gated server {key} directly, so its calls go round the gate");
@@ -159,10 +188,7 @@ pub fn check_host(
             }
         }
     });
-    let is_this_policy = |word: &String| {
-        Path::new(word.trim_start_matches("--policy=")).file_name() == policy_file.file_name()
-    };
-    if !active().any(|(_, entry)| entry.is_gate() && entry.args.iter().any(is_this_policy)) {
+    if gate_entry(entries, policy_file).is_none() {
         report.find(
             false,
             Code::NotRegistered,

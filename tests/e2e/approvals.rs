@@ -151,7 +151,7 @@ fn watch_prompts_for_each_call_as_it_arrives() {
     };
     assert_eq!(answer("first", "what?\na")[COMMITMENT]["outcome"], "approve");
     assert_eq!(
-        answer("second", "a moment please\nreject too risky")[REFUSAL]["ballots"][0]["reason"],
+        answer("second", "a moment please\nno idea\nreject too risky")[REFUSAL]["ballots"][0]["reason"],
         "too risky"
     );
     watch.kill();

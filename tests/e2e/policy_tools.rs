@@ -135,6 +135,23 @@ fn a_gated_server_that_the_host_also_runs_directly_is_flagged() {
 }
 
 #[test]
+fn the_doctor_takes_variables_from_the_hosts_entry_for_this_very_policy() {
+    let world = World::new();
+    let mut policy = policy_v2(json!([]));
+    policy["servers"]["notes"] = json!({"command": BIN, "env_passthrough": ["NOTES_KEY"]});
+    world.write("other/gate.json", "{}");
+    for (file, value, expected) in [
+        ("etc/gate.json", "x", vec![]),
+        ("etc/gate.json", "PASTE THE VALUE HERE", vec!["error cannot_start"]),
+        ("other/gate.json", "x", vec!["error cannot_start", "warning not_registered"]),
+    ] {
+        let gate = json!({"command": BIN, "args": ["gate", "--policy", world.path(file)], "env": {"NOTES_KEY": value}});
+        world.write("host.json", json!({"mcpServers": {"gate": gate}}).to_string());
+        assert_eq!(findings(&doctor(&world, &policy, &["--host-config", "host.json"]).1), expected);
+    }
+}
+
+#[test]
 fn explain_shows_the_deciding_rule_and_why_earlier_ones_did_not() {
     let world = World::new();
     let policy = project_file("examples/payments.json");
@@ -220,6 +237,7 @@ fn init_goes_from_a_hosts_file_to_an_approved_call_and_copies_no_secret() {
         "a": {"command": BIN, "args": ["upstream"], "env": {"API_KEY": "s3cret"}},
         "b": {"command": BIN, "args": ["upstream", "--tools", "write_note,read*"]},
         "db": {"command": BIN, "args": ["upstream", "--tools", "postgres://me:s3cret@db"]},
+        "off": {"command": BIN, "disabled": true},
         "remote": {"url": "http://localhost"},
     });
     let host_file = json!({"mcpServers": servers}).to_string();
@@ -231,7 +249,9 @@ fn init_goes_from_a_hosts_file_to_an_approved_call_and_copies_no_secret() {
         code == 0 && ![&stdout, &stderr, &policy].iter().any(|text| text.contains("s3cret")),
         "{stdout}{stderr}"
     );
-    assert_has(&stderr, "left out db");
+    ["db", "off", "remote"]
+        .iter()
+        .for_each(|name| assert_has(&stderr, &format!("left out {name}")));
     assert_snapshot("init_policy", &policy.replace(&json!(BIN).to_string(), "BIN"));
     assert_has(&init().failure(2), "already exists");
     assert_eq!(std::fs::read_to_string(world.path("claude.json")).unwrap(), host_file);
