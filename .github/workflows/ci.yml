@@ -32,6 +32,19 @@ jobs:
           python-version: "3.11"
       - run: .ci/run
 
+  other-platforms:
+    strategy:
+      fail-fast: false
+      matrix:
+        os: [macos-latest, windows-latest]
+    runs-on: ${{ matrix.os }}
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v4
+      - uses: dtolnay/rust-toolchain@1.95.0
+      - uses: Swatinem/rust-cache@v2
+      - run: cargo run --locked -- demo
+
   typescript-twin:
     runs-on: ubuntu-latest
     timeout-minutes: 30

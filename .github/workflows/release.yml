@@ -10,6 +10,7 @@ permissions:
 jobs:
   build:
     strategy:
+      fail-fast: false
       matrix:
         # The oldest Ubuntu runners, because a binary needs the glibc that it was built on.
         os: [ubuntu-22.04, ubuntu-22.04-arm, macos-latest, windows-latest]
@@ -20,6 +21,8 @@ jobs:
         shell: bash
     steps:
       - uses: actions/checkout@v4
+      - name: The tag must name the crate's version
+        run: grep -Fx "version = \"${GITHUB_REF_NAME#v}\"" Cargo.toml
       - uses: dtolnay/rust-toolchain@1.95.0
       - uses: actions/setup-python@v5
         with:

@@ -169,7 +169,8 @@ fn every_response_carries_the_protective_headers_and_no_secret() {
     }
 }
 
-#[cfg(unix)]
+// Elsewhere `BROWSER` is not read.
+#[cfg(target_os = "linux")]
 #[test]
 fn the_browser_gets_a_ticket_that_works_once() {
     let mut world = World::new();

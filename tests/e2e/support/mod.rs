@@ -258,5 +258,7 @@ pub fn assert_snapshot(name: &str, text: &str) {
     settings.set_snapshot_path(project_file("snapshots"));
     settings.set_prepend_module_to_snapshot(false);
     settings.set_omit_expression(true);
+    // Each system has its own words for this.
+    let text = text.replace(&std::io::Error::from_raw_os_error(2).to_string(), "[no such file]");
     settings.bind(|| insta::assert_snapshot!(name, text));
 }
