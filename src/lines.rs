@@ -147,6 +147,11 @@ impl Budget {
     }
 }
 
+/// A copy with room for the newline that a writer adds.
+pub fn copy(line: &str) -> String {
+    String::with_capacity(line.len() + 1) + line
+}
+
 pub type Outlet = mpsc::UnboundedSender<(String, Charge)>;
 
 /// Writes queued lines until every [`Outlet`] is dropped, and then closes `output`.

@@ -7,6 +7,7 @@ use crate::json;
 use crate::tally::Ballot;
 
 pub const FORMAT: &str = "macp-mcp-audit/1";
+const USUAL_LINE_BYTES: usize = 1000;
 const HASH_KEY: &str = r#","hash":""#;
 
 #[derive(Serialize, Deserialize)]
@@ -121,11 +122,12 @@ impl Released {
 
 impl Record<&Entry> {
     /// The line, and the hash that ends it, which is of all the bytes before its own key.
-    pub fn seal(&self) -> serde_json::Result<(String, String)> {
-        let mut line = serde_json::to_string(self)?;
+    pub fn seal(&self) -> serde_json::Result<(Vec<u8>, String)> {
+        let mut line = Vec::with_capacity(USUAL_LINE_BYTES);
+        serde_json::to_writer(&mut line, self)?;
         line.pop();
         let hash = json::sha256(&line);
-        line.extend([HASH_KEY, &hash, "\"}\n"]);
+        [HASH_KEY, &hash, "\"}\n"].iter().for_each(|part| line.extend(part.as_bytes()));
         Ok((line, hash))
     }
 }

@@ -11,11 +11,13 @@ pub use strict::{
 
 /// `text` as a JSON string.
 pub fn quote(text: &str) -> String {
-    serde_json::Value::from(text).to_string()
+    serde_json::to_string(text).expect("any text has a JSON form")
 }
 
 /// `sha256:` and the lowercase hex digest, as MACP spells every hash.
 pub fn sha256(bytes: impl AsRef<[u8]>) -> String {
     use sha2::Digest;
-    format!("sha256:{}", hex::encode(sha2::Sha256::digest(bytes)))
+    let mut digits = [0; 64];
+    hex::encode_to_slice(sha2::Sha256::digest(bytes), &mut digits).expect("a digest has 32 bytes");
+    ["sha256:", str::from_utf8(&digits).expect("hex is ASCII")].concat()
 }

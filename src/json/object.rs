@@ -101,11 +101,20 @@ impl<'a> Cursor<'a> {
 
     fn value(&mut self) -> Option<&'a str> {
         self.skip_space();
-        let mut values = serde_json::Deserializer::from_str(self.0).into_iter::<IgnoredAny>();
-        values.next()?.ok()?;
+        let length = self.short_plain_string().or_else(|| {
+            let mut values = serde_json::Deserializer::from_str(self.0).into_iter::<IgnoredAny>();
+            values.next()?.ok().map(|_| values.byte_offset())
+        })?;
         let value;
-        (value, self.0) = self.0.split_at(values.byte_offset());
+        (value, self.0) = self.0.split_at(length);
         Some(value)
+    }
+
+    /// Its length. Most of an envelope is such strings, which are not worth setting up a parser for.
+    fn short_plain_string(&self) -> Option<usize> {
+        let inside = self.0.strip_prefix('"')?.as_bytes();
+        let end = inside.iter().take(32).position(|byte| matches!(byte, b'"' | b'\\' | ..0x20))?;
+        (inside[end] == b'"').then_some(end + 2)
     }
 
     /// All of the text, as parts between `open` and `close`.
@@ -193,7 +202,7 @@ mod tests {
 
         #[test]
         fn it_accepts_exactly_the_objects_that_serde_json_does(
-            text in r#"[ \x0c]?\{(("a"|"\\n"|1)[: ]{1,2}(0|01|-|1e|1\.5|"s"|nul|null|\[1,?\]|\{\})[, ]{0,2}){0,3}\}[ }1]?"#,
+            text in r#"[ \x0c]?\{(("a"|"\\n"|1)[: ]{1,2}(0|01|-|1e|1\.5|"s"|"\t"|"\\""|"\\"|"é|nul|null|\[1,?\]|\{\})[, ]{0,2}){0,3}\}[ }1]?"#,
         ) {
             let expected = serde_json::from_str::<serde_json::Map<_, _>>(&text).ok();
             let rebuilt = Object::parse(&text).ok().map(|object| serde_json::from_str(&object.to_string()).unwrap());

@@ -8,9 +8,9 @@ pub use self::frame::{
     CallRequest, Frame, Malformed, ReplyStyle, Round, check_envelope, without_raw_cr,
 };
 use super::Refusal;
-use crate::json;
 use crate::policy::{Decider, Effect, Facts, Policy, Seen};
 use crate::tally::Approval;
+use crate::{json, lines};
 
 /// A line that may go upstream without a grant: it is not a tool call, or the policy allows it.
 #[derive(Clone, Debug)]
@@ -53,7 +53,7 @@ pub fn judge(
     let (decider, effect) = decide(policy, &Facts::new(server, tool, request.arguments(), seen));
     let judgement = match effect {
         Ok(Some(approval)) => Judgement::Hold(approval),
-        Ok(None) if tool == request.name => Judgement::Allow(Ungated(request.line().to_owned())),
+        Ok(None) if tool == request.name => Judgement::Allow(Ungated(lines::copy(request.line()))),
         Ok(None) => Judgement::Allow(Ungated(json::set_in(
             request.line(),
             &["params", "name"],
