@@ -202,7 +202,7 @@ mod tests {
 
         #[test]
         fn it_accepts_exactly_the_objects_that_serde_json_does(
-            text in r#"[ \x0c]?\{(("a"|"\\n"|1)[: ]{1,2}(0|01|-|1e|1\.5|"s"|"\t"|"\\""|"\\"|"é|nul|null|\[1,?\]|\{\})[, ]{0,2}){0,3}\}[ }1]?"#,
+            text in r#"[ \x0c]?\{(("a"|"\\n"|1)[: ]{1,2}(0|01|-|1e|1\.5|"s"|"s{30,33}é?"|"\t"|"\\""|"\\"|"é|nul|null|\[1,?\]|\{\})[, ]{0,2}){0,3}\}[ }1]?"#,
         ) {
             let expected = serde_json::from_str::<serde_json::Map<_, _>>(&text).ok();
             let rebuilt = Object::parse(&text).ok().map(|object| serde_json::from_str(&object.to_string()).unwrap());
