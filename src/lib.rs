@@ -26,63 +26,62 @@
 // Without the runtime's crates, the commands that use some shared code are gone.
 #![cfg_attr(not(feature = "embedded"), allow(dead_code, unused_imports))]
 
-// Each group imports only from those below it.
+// Each folder imports only from those below it, and `tests/layout.rs` holds it to that.
 #[doc(hidden)]
 pub mod cli;
 
 #[cfg(feature = "embedded")]
+mod demo;
+
+mod setup;
+
 mod conformance;
-mod doctor;
-mod host_config;
+
 mod inbox;
-mod peer;
-mod receipt;
-mod scripted;
-mod starter;
 
 mod approver;
-mod gate;
+
+mod tools;
+
 #[cfg(feature = "embedded")]
-mod local;
-mod server;
-mod toolbox;
+mod embedded;
 
-pub mod session;
+mod gate;
 
-mod audit;
-mod call;
-mod commitment;
+mod transport;
+
+mod observe;
+
+mod evidence;
+
+mod macp;
+
 mod policy;
-mod projection;
-mod runtime;
-mod tally;
 
-mod clock;
-mod config;
-mod contract;
-mod json;
-mod jsonrpc;
-mod lines;
-mod log;
-mod pb;
-mod platform;
-#[cfg(test)]
-mod testing;
+mod model;
+
+mod wire;
+
 mod text;
 
-pub use call::{Call, CallError, context_id};
-pub use commitment::commitment_hash;
-// Public only so that the compile-fail tests can show what it accepts.
+mod os;
+
+#[cfg(test)]
+mod testing;
+
+// Public only so that the compile-fail tests can show what the writer accepts.
 #[doc(hidden)]
-pub use gate::UpstreamWriter;
-pub use runtime::{Client, RuntimeError};
-pub use session::Grant;
-pub use tally::{Approval, ApprovalError, Mode, Tally};
+pub use gate::{Cleared, UpstreamWriter};
+pub use macp::session::{self, Grant};
+pub use macp::{Client, RuntimeError};
+pub use model::call::{Call, CallError, context_id};
+pub use model::commitment::commitment_hash;
+pub use model::tally::{Approval, ApprovalError, Mode, Tally};
 
 /// What the fuzz target needs to see.
 #[cfg(fuzzing)]
 #[doc(hidden)]
 pub mod fuzzing {
-    pub use crate::gate::classify::{Frame, Judgement, judge};
+    pub use crate::gate::classify::{CallRequest, Frame, Judgement, judge};
     pub use crate::policy::{Policy, Seen};
 }

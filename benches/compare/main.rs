@@ -4,6 +4,7 @@
 //! pick parts by name.
 
 mod pipe;
+mod pressure;
 mod relay;
 mod scaling;
 mod sessions;
@@ -15,7 +16,7 @@ fn main() {
     let twin =
         std::env::var("MACP_MCP_TWIN").expect("MACP_MCP_TWIN names the Python twin's macp-mcp");
     let wanted: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
-    let parts: [(&str, &dyn Fn()); 8] = [
+    let parts: [(&str, &dyn Fn()); 11] = [
         ("relay", &|| relay::compare(&twin)),
         ("sessions", &|| sessions::compare(&twin)),
         ("history", &scaling::history),
@@ -24,6 +25,9 @@ fn main() {
         ("finished", &scaling::finished),
         ("soak", &scaling::soak),
         ("idle", &scaling::idle),
+        ("memory", &pressure::memory),
+        ("disk", &pressure::disk),
+        ("earlier", &relay::earlier),
     ];
     for (name, part) in parts {
         if wanted.is_empty() || wanted.iter().any(|word| word == name) {

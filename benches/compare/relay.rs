@@ -60,3 +60,43 @@ pub fn compare(twin: &str) {
     );
     at_least("idle memory, twin / ours", twin_mib / ours_mib, 6.0);
 }
+
+/// Beside the build that `MACP_MCP_EARLIER` names.
+pub fn earlier() {
+    let Ok(earlier) = std::env::var("MACP_MCP_EARLIER") else {
+        return println!("  not run: MACP_MCP_EARLIER names no earlier build");
+    };
+    let mut world = World::new();
+    world.connect(closed_port());
+    let small = call("read_note", json!({"path": "/srv/notes/today.md", "lines": 20}));
+    let audited = policy_v2(json!([{"tool": "read_note", "effect": "allow"}]));
+    for (name, policy) in [("version 1", policy_v1(json!({}))), ("version 2 and audit", audited)] {
+        world.write("gate.json", policy.to_string());
+        let gate = |program| {
+            world
+                .program(program, &["gate", "--policy", "gate.json", "--upstream", BIN, "upstream"])
+        };
+        let (mut latencies, mut memories): ([Vec<f64>; 3], [Vec<f64>; 3]) = Default::default();
+        // New processes each time, since where the system puts one changes its speed.
+        for _ in 0..20 {
+            let mut pipes = [world.command(&["upstream"]), gate(&earlier), gate(BIN)]
+                .map(|mut command| Pipe::open(&mut command));
+            for _ in 0..20 {
+                for (pipe, samples) in pipes.iter_mut().zip(&mut latencies) {
+                    samples.extend((0..50).map(|_| pipe.time(&small)));
+                }
+            }
+            pipes
+                .iter()
+                .zip(&mut memories)
+                .for_each(|(pipe, samples)| samples.push(resident_mib(pipe.pid())));
+        }
+        let ([direct, before, now], [_, mib_before, mib_now]) =
+            (latencies.map(median), memories.map(median));
+        println!(
+            "  {name}: p50 {before:.4} ms before and {now:.4} now, direct {direct:.4}; {mib_before:.1} MiB before and {mib_now:.1} now"
+        );
+        at_most("added latency, now / before", (now - direct) / (before - direct), 1.1);
+        at_most("idle memory, now / before", mib_now / mib_before, 1.1);
+    }
+}

@@ -12,7 +12,7 @@ mod lenient;
 use std::path::Path;
 use std::sync::LazyLock;
 
-use macp_mcp::fuzzing::{Frame, Judgement, Policy, Seen, judge};
+use macp_mcp::fuzzing::{CallRequest, Frame, Judgement, Policy, Seen, judge};
 
 const GATED_TOOL: &str = "write";
 const MAX_NESTING: usize = 256;
@@ -36,15 +36,18 @@ const KNOWN_BYPASSES: &[&str] = &[
     r#"[{"id":1,"method":"tools/call","params":{"name":"write"}}]"#,
     r#"{"method":"ping"} {"id":1,"method":"tools/call","params":{"name":"write",},}"#,
     "{\"method\":\"ping\",\"a\":\r{\"method\":\"tools/call\",\"params\":{\"name\":\"write\"}}\r}",
+    "{\"method\":\"ping\",\"a\":\n{\"method\":\"tools/call\",\"params\":{\"name\":\"write\"}}\n}",
 ];
 
 /// What the gate would send upstream for this line with nobody's approval.
 fn ungated(line: &[u8]) -> Option<String> {
     let passed = match Frame::parse(line.to_vec(), MAX_NESTING).ok()? {
-        Frame::Call(call) => match judge(&POLICY, &Seen::new(), "files", &call.name, &call).1 {
-            Judgement::Allow(line) => line,
-            Judgement::Hold(_) | Judgement::Refuse(_) => return None,
-        },
+        Frame::Call(CallRequest { call, .. }) => {
+            match judge(&POLICY, &Seen::new(), "files", &call.name, &call).2 {
+                Judgement::Allow(line) => line,
+                Judgement::Hold(_) | Judgement::Refuse(_) => return None,
+            }
+        }
         Frame::Request { line, .. }
         | Frame::Notification { line, .. }
         | Frame::Response { line, .. } => line,
@@ -53,7 +56,7 @@ fn ungated(line: &[u8]) -> Option<String> {
 }
 
 fn check(input: &[u8]) {
-    for sent in input.split(|byte| *byte == b'\n').filter_map(ungated) {
+    for sent in input.split(|byte| *byte == b'\n').chain([input]).filter_map(ungated) {
         if let Some(reading) = lenient::reading_that_calls(GATED_TOOL, &sent) {
             panic!("{sent:?} passed ungated, but calls {GATED_TOOL} when read with {reading:?}");
         }

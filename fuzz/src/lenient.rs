@@ -31,7 +31,11 @@ enum Loose {
 /// A reading under which `sent`, or a part of it that some reader takes for a line, calls `tool`.
 pub fn reading_that_calls(tool: &str, sent: &str) -> Option<Reading> {
     let mut lines = vec![sent];
-    for breaks in [&['\r'][..], &['\r', '\0', '\x0b', '\x0c', '\u{85}', '\u{2028}', '\u{2029}']] {
+    for breaks in [
+        &['\n'][..],
+        &['\r'],
+        &['\n', '\r', '\0', '\x0b', '\x0c', '\u{85}', '\u{2028}', '\u{2029}'],
+    ] {
         if sent.contains(breaks) {
             lines.extend(sent.split(breaks));
         }

@@ -10,8 +10,9 @@ use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::{Approver, HeldCall, READS_AT_ONCE, Result, State};
-use crate::pb::SessionMetadata;
-use crate::{clock, tally};
+use crate::model::tally;
+use crate::os::clock;
+use crate::wire::pb::SessionMetadata;
 
 /// Ballots and expiry raise no event, so the list is also read this often.
 const RELIST_EVERY: Duration = Duration::from_secs(1);

@@ -4,7 +4,8 @@
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::{json, text};
+use crate::text;
+use crate::wire::json;
 
 /// Below this depth a value is shown as JSON, which keeps names short.
 const MAX_DEPTH: usize = 4;

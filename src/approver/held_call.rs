@@ -4,13 +4,13 @@ use prost::Message;
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::call::Call;
-use crate::commitment::{Reason, commitment_hash};
-use crate::contract::wire;
-use crate::pb::{self, Envelope, SessionMetadata, SessionState};
-use crate::session::history::RecordedCommitment;
-use crate::tally::{self, Ballot, Mode, RuleNote, Vote};
+use crate::macp::session::history::RecordedCommitment;
+use crate::model::call::{Call, is_gate_intent};
+use crate::model::commitment::{Reason, commitment_hash};
+use crate::model::tally::{self, Ballot, Mode, RuleNote, Vote};
 use crate::text;
+use crate::wire;
+use crate::wire::pb::{self, Envelope, SessionMetadata, SessionState};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -53,8 +53,20 @@ fn mode_id<S: serde::Serializer>(mode: &Mode, serializer: S) -> Result<S::Ok, S:
     serializer.serialize_str(mode.id())
 }
 
-pub fn is_gate_intent(intent: &str) -> bool {
-    intent.starts_with(wire::intent("", "").trim_end_matches('/'))
+#[derive(Debug, thiserror::Error)]
+pub enum CannotVote {
+    #[error("{name} is not an approver of {call}; its approvers are {}", .approvers.join(", "))]
+    NotAsked { name: String, call: String, approvers: Vec<String> },
+    #[error("{name} has already voted on {call} ({}), and a vote cannot be changed", .earlier.past_tense())]
+    AlreadyVoted { name: String, call: String, earlier: Vote },
+    #[error("{call} is suspended, and takes no votes until it is resumed")]
+    Suspended { call: String },
+    #[error("it is too late to vote: {call} has expired")]
+    Expired { call: String },
+    #[error("it is too late to vote: {call} was already {}", .state.name())]
+    Ended { call: String, state: State },
+    #[error("{call} cannot be approved: {flaw}")]
+    Flawed { call: String, flaw: String },
 }
 
 impl State {
@@ -193,31 +205,19 @@ impl HeldCall {
     }
 
     /// Why `name` cannot cast `vote` now.
-    pub fn check_vote(&self, name: &str, vote: Vote) -> Result<(), String> {
-        let call = format!("{} ({})", self.title(), self.short_id());
+    pub fn check_vote(&self, name: &str, vote: Vote) -> Result<(), CannotVote> {
+        let (call, name) = (format!("{} ({})", self.title(), self.short_id()), name.to_owned());
         let earlier = self.ballots.iter().find(|ballot| ballot.voter == name);
         Err(match (earlier, self.state, &self.flaw) {
-            _ if !self.approvers.iter().any(|approver| approver == name) => {
-                format!(
-                    "{name} is not an approver of {call}; its approvers are {}",
-                    self.approvers.join(", ")
-                )
+            _ if !self.approvers.contains(&name) => {
+                CannotVote::NotAsked { name, call, approvers: self.approvers.clone() }
             }
-            (Some(earlier), _, _) => {
-                format!(
-                    "{name} has already voted on {call} ({}), and a vote cannot be changed",
-                    earlier.vote.past_tense()
-                )
-            }
-            (None, State::Suspended, _) => {
-                format!("{call} is suspended, and takes no votes until it is resumed")
-            }
-            (None, State::Expired, _) => format!("it is too late to vote: {call} has expired"),
-            (None, state, _) if state.has_ended() => {
-                format!("it is too late to vote: {call} was already {}", state.name())
-            }
+            (Some(earlier), _, _) => CannotVote::AlreadyVoted { name, call, earlier: earlier.vote },
+            (None, State::Suspended, _) => CannotVote::Suspended { call },
+            (None, State::Expired, _) => CannotVote::Expired { call },
+            (None, state, _) if state.has_ended() => CannotVote::Ended { call, state },
             (None, _, Some(flaw)) if vote == Vote::Approve => {
-                format!("{call} cannot be approved: {flaw}")
+                CannotVote::Flawed { call, flaw: flaw.clone() }
             }
             _ => return Ok(()),
         })

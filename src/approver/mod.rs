@@ -1,19 +1,24 @@
 //! Seeing and deciding held calls. The terminal, the web inbox and the MCP tools all use this.
 
+pub mod card;
 mod feed;
 pub mod fields;
 mod held_call;
+mod queue;
+mod receipt;
 mod tools;
 
 use futures_util::{StreamExt, TryStreamExt, stream};
 
 pub use self::feed::{Feed, Snapshot};
-pub use self::held_call::{HeldCall, State, is_gate_intent};
-use crate::clock;
-use crate::pb::SessionMetadata;
-use crate::runtime::{Client, RuntimeError};
-use crate::session::{Session, history};
-use crate::tally::{Mode, Vote};
+pub use self::held_call::{HeldCall, State};
+pub use self::queue::{Answer, Queue};
+use crate::macp::Code;
+use crate::macp::session::{Session, history};
+use crate::macp::{Client, RuntimeError};
+use crate::model::tally::{Mode, Vote};
+use crate::os::clock;
+use crate::wire::pb::SessionMetadata;
 
 const READS_AT_ONCE: usize = 32;
 
@@ -24,6 +29,12 @@ pub enum ApproverError {
     Refused(String),
     #[error(transparent)]
     Runtime(#[from] RuntimeError),
+}
+
+impl From<held_call::CannotVote> for ApproverError {
+    fn from(why: held_call::CannotVote) -> Self {
+        Self::Refused(why.to_string())
+    }
 }
 
 type Result<T> = std::result::Result<T, ApproverError>;
@@ -68,11 +79,11 @@ impl Approver {
     /// `id` is a session id, or a prefix of one.
     pub async fn read(&self, id: &str) -> Result<HeldCall> {
         let id = self.resolve(id).await?;
-        let session = self.client.metadata(&id).await.map_err(|error| match error.code() {
-            "FORBIDDEN" => {
+        let session = self.client.metadata(&id).await.map_err(|error| match error.kind() {
+            Code::Forbidden => {
                 ApproverError::Refused(format!("{} is not an approver of {id}", self.name()))
             }
-            "SESSION_NOT_FOUND" => ApproverError::Refused(format!("there is no call {id}")),
+            Code::SessionNotFound => ApproverError::Refused(format!("there is no call {id}")),
             _ => error.into(),
         })?;
         self.fetch(session)
@@ -83,16 +94,13 @@ impl Approver {
     /// Casts this approver's vote, and returns the call as it then stands.
     pub async fn decide(&self, id: &str, vote: Vote, reason: &str) -> Result<HeldCall> {
         let mut call = self.read(id).await?;
-        call.check_vote(self.name(), vote).map_err(ApproverError::Refused)?;
+        call.check_vote(self.name(), vote)?;
         let (kind, payload) = vote.message(call.mode, call.mode.subject(&call.context_id), reason);
         if let Err(error) =
             Session::presume(&self.client, &call.session_id, call.mode).send(kind, payload).await
         {
             // Most likely another vote has just ended it.
-            self.read(&call.session_id)
-                .await?
-                .check_vote(self.name(), vote)
-                .map_err(ApproverError::Refused)?;
+            self.read(&call.session_id).await?.check_vote(self.name(), vote)?;
             return Err(error.into());
         }
         call.add_own_ballot(self.name(), vote, reason);

@@ -3,12 +3,12 @@
 use serde_json::{Value, json};
 
 use super::Approver;
-use crate::contract;
-use crate::contract::approver::{
+use crate::model::tally::Vote;
+use crate::tools::{ToolError, ToolResult, Tools, typed};
+use crate::wire::contract;
+use crate::wire::contract::approver::{
     DecideCallInput, DecideCallInputVote, ListCallsInput, ReadCallInput,
 };
-use crate::tally::Vote;
-use crate::toolbox::{ToolError, ToolResult, Tools, typed};
 
 impl Tools for Approver {
     const CONTRACT: &str = contract::APPROVER_TOOLS;

@@ -1,8 +1,11 @@
-use super::output::{details, say, say_json, say_line};
+use super::output::{say, say_json, say_line};
 use super::{Identity, Outcome};
-use crate::approver::{Approver, HeldCall, State, fields};
-use crate::tally::Vote;
-use crate::{clock, json, text};
+use crate::approver::card::{card, status, voted};
+use crate::approver::{Approver, HeldCall};
+use crate::model::tally::Vote;
+
+use crate::text;
+use crate::wire::json;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -90,15 +93,8 @@ pub async fn run(args: Args) -> Outcome {
     }
 }
 
-pub async fn vote(approver: &Approver, id: &str, vote: Vote, reason: &str) -> Outcome {
-    let call = approver.decide(id, vote, reason).await?;
-    let (name, verb) = (approver.name(), vote.past_tense());
-    say_line(format!(
-        "{name} {verb}: {} ({}), which has {} approvals.",
-        call.title(),
-        call.short_id(),
-        call.tally()
-    ));
+async fn vote(approver: &Approver, id: &str, vote: Vote, reason: &str) -> Outcome {
+    say_line(voted(approver.name(), vote, &approver.decide(id, vote, reason).await?));
     Ok(())
 }
 
@@ -123,48 +119,4 @@ fn list(name: &str, calls: &[HeldCall]) {
         ["ID", "CALL", "ASKED BY", "APPROVALS", "STATUS", "ARGUMENTS"],
         calls.iter().map(row),
     ));
-}
-
-fn status(call: &HeldCall) -> String {
-    match call.state {
-        State::Waiting => {
-            format!("{} left", text::duration(call.expires_at_unix_ms - clock::wall_ms()))
-        }
-        state => state.name(),
-    }
-}
-
-/// All of a call. The facts come after the arguments, where a long value cannot scroll them away.
-pub fn card(call: &HeldCall) -> String {
-    let body = match (&call.arguments, &call.flaw) {
-        (Some(arguments), _) => format!("  Arguments\n{}", fields::indented(arguments)),
-        (None, flaw) => format!("  WARNING: {}", flaw.as_deref().unwrap_or_default()),
-    };
-    let veto = if call.veto { ", each with a veto" } else { "" };
-    let facts = [
-        ("Server", call.server.clone().unwrap_or_default()),
-        ("Tool", call.tool.clone().unwrap_or_default()),
-        (
-            "Shown above",
-            Some(body.lines().count())
-                .filter(|lines| *lines > 10)
-                .map(|lines| format!("{lines} lines of arguments"))
-                .unwrap_or_default(),
-        ),
-        ("Asked by", call.asked_by.clone()),
-        ("Rule", call.description.clone().unwrap_or_default()),
-        ("Approvals", format!("{} from {}{veto}", call.tally(), call.approvers.join(", "))),
-    ];
-    let record = [
-        ("Status", status(call)),
-        ("Session", call.session_id.clone()),
-        ("Context", call.context_id.clone()),
-        ("Commitment", call.commitment_hash.clone().unwrap_or_default()),
-    ];
-    let votes = call.ballots.iter().map(|ballot| ("Vote", ballot.to_string()));
-    format!(
-        "{}\n{body}\n{}",
-        text::visible(&call.title()),
-        details(facts.into_iter().chain(votes).chain(record))
-    )
 }

@@ -1,20 +1,20 @@
-use std::path::PathBuf;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 
-use chrono::{DateTime, NaiveDate};
-
-use super::output::{details, say, say_json};
-use super::{Failure, Outcome};
+use super::output::{say, say_json};
+use super::{Failure, LogFolder, Outcome};
 use crate::approver::fields;
-use crate::audit::reader::{self, LoggedCall};
+use crate::evidence::audit::query::{self, LoggedCall};
+use crate::model;
+use crate::os::clock;
 use crate::policy::Glob;
-use crate::{audit, clock, log, text};
+use crate::text::{self, details};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
     /// List logged calls, oldest first
     List {
         #[command(flatten)]
-        folder: Folder,
+        folder: LogFolder,
         #[command(flatten)]
         filter: Filter,
         /// Print a JSON array
@@ -26,7 +26,7 @@ pub enum Command {
         /// The id that `list` gives, or the start of the call's session id
         id: String,
         #[command(flatten)]
-        folder: Folder,
+        folder: LogFolder,
         /// Print a JSON object
         #[arg(long)]
         json: bool,
@@ -36,20 +36,13 @@ pub enum Command {
 }
 
 #[derive(clap::Args)]
-pub struct Folder {
-    /// A folder of logs, or one log [default: `audit` in the state folder]
-    #[arg(value_name = "DIR")]
-    pub path: Option<PathBuf>,
-}
-
-#[derive(clap::Args)]
 pub struct Filter {
     /// Only this tool. `*` and `?` are wildcards
     #[arg(long, value_name = "GLOB")]
     tool: Option<String>,
     /// Only calls that ended this way
-    #[arg(long, hide_possible_values = true)]
-    outcome: Option<audit::Outcome>,
+    #[arg(long, hide_possible_values = true, value_parser = outcome())]
+    outcome: Option<model::Outcome>,
     /// Only calls on which this person voted
     #[arg(long, value_name = "NAME")]
     approver: Option<String>,
@@ -61,66 +54,33 @@ pub struct Filter {
     until: Option<i64>,
 }
 
-fn time(text: &str) -> Result<i64, String> {
-    let age = [("s", 1), ("m", 60), ("h", 3600), ("d", 86_400)].into_iter().find_map(
-        |(unit, seconds)| {
-            Some(
-                clock::wall_ms()
-                    - i64::from(text.strip_suffix(unit)?.parse::<u32>().ok()?) * seconds * 1000,
-            )
-        },
-    );
-    let date =
-        || Some(text.parse::<NaiveDate>().ok()?.and_hms_opt(0, 0, 0)?.and_utc().timestamp_millis());
-    let instant = || Some(DateTime::parse_from_rfc3339(text).ok()?.timestamp_millis());
-    age.or_else(date)
-        .or_else(instant)
-        .ok_or_else(|| "expected a time such as 2026-01-31T09:00:00Z, 2026-01-31 or 2h".to_owned())
+fn outcome() -> impl TypedValueParser<Value = model::Outcome> {
+    let names = model::Outcome::ALL.map(|outcome| &*outcome.to_string().leak());
+    PossibleValuesParser::new(names).try_map(|name| serde_json::from_value(name.into()))
 }
 
-impl Folder {
-    pub fn logs(&self) -> Result<Vec<PathBuf>, Failure> {
-        let folder =
-            self.path.clone().map_or_else(audit::default_folder, Ok).map_err(Failure::Usage)?;
-        if self.path.is_none() && !folder.exists() {
-            return Ok(Vec::new());
-        }
-        reader::logs_in(&folder).map_err(Failure::Usage)
-    }
+fn time(text: &str) -> Result<i64, &'static str> {
+    clock::parse(text).ok_or("expected a time such as 2026-01-31T09:00:00Z, 2026-01-31 or 2h")
+}
 
-    /// The calls that pass `keep`, and whether every chain held.
-    fn calls(
-        &self,
-        keep: impl Fn(&LoggedCall) -> bool,
-    ) -> Result<(Vec<LoggedCall>, Outcome), Failure> {
-        let (mut kept, mut soundness) = (Vec::new(), Ok(()));
-        for path in self.logs()? {
-            let (calls, chain) = reader::calls_in(&path);
-            kept.extend(calls.into_iter().filter(&keep));
-            if let Some(fault) = chain.fault {
-                log::note(format!("{fault}; it and what follows it are left out"));
-                soundness = Err(Failure::Reported);
-            }
-        }
-        kept.sort_by_key(|call| call.received_at_unix_ms);
-        Ok((kept, soundness))
-    }
+/// The calls that pass `keep`, and whether every chain held.
+fn calls(
+    folder: &LogFolder,
+    keep: impl Fn(&LoggedCall) -> bool,
+) -> Result<(Vec<LoggedCall>, Outcome), Failure> {
+    let (calls, faults) = query::select(&folder.logs()?, keep);
+    faults.iter().for_each(|fault| tracing::warn!("{fault}; it and what follows it are left out"));
+    Ok((calls, if faults.is_empty() { Ok(()) } else { Err(Failure::Reported) }))
 }
 
 pub async fn run(command: Command) -> Outcome {
     match command {
         Command::List { folder, filter, json } => {
-            let tool = filter.tool.as_deref().map(Glob::new);
-            let (calls, soundness) = folder.calls(|call| {
-                tool.as_ref().is_none_or(|glob| glob.matches(&call.tool))
-                    && filter.outcome.is_none_or(|outcome| outcome == call.outcome)
-                    && filter
-                        .approver
-                        .as_ref()
-                        .is_none_or(|name| call.ballots.iter().any(|ballot| ballot.voter == *name))
-                    && (filter.since.unwrap_or(i64::MIN)..filter.until.unwrap_or(i64::MAX))
-                        .contains(&call.received_at_unix_ms)
-            })?;
+            let Filter { tool, outcome, approver, since, until } = filter;
+            let received = since.unwrap_or(i64::MIN)..until.unwrap_or(i64::MAX);
+            let filter =
+                query::Filter { tool: tool.as_deref().map(Glob::new), outcome, approver, received };
+            let (calls, soundness) = calls(&folder, |call| filter.keeps(call))?;
             match json {
                 true => say_json(&calls)?,
                 false => list(&calls),
@@ -128,10 +88,7 @@ pub async fn run(command: Command) -> Outcome {
             soundness
         }
         Command::Show { id, folder, json } => {
-            let in_session = |call: &LoggedCall| {
-                call.session_id.as_ref().is_some_and(|session| session.starts_with(&id))
-            };
-            let (calls, soundness) = folder.calls(|call| call.id == id || in_session(call))?;
+            let (calls, soundness) = calls(&folder, |call| call.goes_by(&id))?;
             match calls.as_slice() {
                 [call] if json => say_json(call)?,
                 [call] => show(call),
@@ -165,7 +122,7 @@ fn list(calls: &[LoggedCall]) {
             text::timestamp(call.received_at_unix_ms),
             name,
             call.rule.clone(),
-            call.outcome.name(),
+            call.outcome.to_string(),
             votes.join(", "),
         ]
     };
@@ -199,7 +156,7 @@ fn show(call: &LoggedCall) {
     ];
     let outcome = [
         ("Commitment", call.commitment_hash.clone().unwrap_or_default()),
-        ("Outcome", call.outcome.name()),
+        ("Outcome", call.outcome.to_string()),
         ("Reason", call.reason.clone().unwrap_or_default()),
         ("Result", result.unwrap_or_default()),
         ("Received", text::timestamp(call.received_at_unix_ms)),

@@ -3,10 +3,10 @@ use std::io::{IsTerminal, Write};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::output::{details, say, say_json, say_line};
+use super::output::{say, say_json, say_line};
 use super::{Failure, Outcome};
-use crate::conformance::{self, Implementation, Report, Tier, Verdict};
-use crate::{platform, text};
+use crate::conformance::suite::{self, Implementation, Report, Tier, Verdict};
+use crate::{os, text};
 
 #[derive(clap::Args)]
 #[command(
@@ -31,7 +31,7 @@ pub struct Args {
 }
 
 pub async fn run(args: Args) -> Outcome {
-    let report = judge(&args).await.map_err(Failure::Usage)?;
+    let report = judge(&args).await?;
     match args.json {
         true => say_json(&report)?,
         false => explain(&report),
@@ -43,9 +43,9 @@ pub async fn run(args: Args) -> Outcome {
     if report.contract.failed == 0 { Ok(()) } else { Err(Failure::Reported) }
 }
 
-async fn judge(args: &Args) -> Result<Report, String> {
-    let interrupted = platform::termination().map_err(|error| error.to_string())?;
-    let implementation = Implementation::find(&args.command)?;
+async fn judge(args: &Args) -> Result<Report, Failure> {
+    let interrupted = os::termination().map_err(Failure::usage)?;
+    let implementation = Implementation::find(&args.command).map_err(Failure::usage)?;
     let limit = Duration::from_secs(args.timeout);
     let is_watched = std::io::stderr().is_terminal();
     let progress = |done: usize, total: usize| {
@@ -56,8 +56,8 @@ async fn judge(args: &Args) -> Result<Report, String> {
         }
     };
     tokio::select! {
-        report = conformance::run(&implementation, &args.filter, limit, progress) => report,
-        () = interrupted => Err("interrupted".to_owned()),
+        report = suite::run(&implementation, &args.filter, limit, progress) => report.map_err(Failure::usage),
+        () = interrupted => Err(Failure::usage("interrupted")),
     }
 }
 
@@ -67,7 +67,7 @@ fn explain(report: &Report) {
             let Some(failure) = failure else { continue };
             let rows = failure.rows().map(|(label, row)| (label, text::shorten(row, 400).into()));
             say_line(format!("{label} {name}"));
-            say(details(rows) + "\n");
+            say(text::details(rows) + "\n");
         }
     }
     let (contract, extended) = (&report.contract, &report.extended);

@@ -1,10 +1,10 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::gate::UpstreamCommand;
 use super::output::{say, say_json, say_line};
-use super::{Failure, Outcome};
-use crate::doctor::{self, Examination, Report, Severity};
+use super::{Failure, Outcome, UpstreamCommand};
+use crate::setup::doctor::{Examination, Report, Severity};
+use crate::setup::offer::ANSWER_WITHIN;
 use crate::text;
 
 #[derive(clap::Args)]
@@ -16,7 +16,7 @@ pub struct Args {
     #[arg(long)]
     discover: bool,
     /// How long a server has to list its tools
-    #[arg(long, value_name = "MS", requires = "discover", default_value_t = doctor::ANSWER_WITHIN.as_millis() as u64)]
+    #[arg(long, value_name = "MS", requires = "discover", default_value_t = ANSWER_WITHIN.as_millis() as u64)]
     timeout_ms: u64,
     /// Also check this `mcpServers` file for a gated server that is registered directly
     #[arg(long, value_name = "FILE")]
@@ -35,7 +35,7 @@ pub async fn run(args: Args) -> Outcome {
         discover: args.discover.then_some(Duration::from_millis(args.timeout_ms)),
         host_config: args.host_config,
     };
-    let report = examination.run(&super::settings()?).await.map_err(Failure::Usage)?;
+    let report = examination.run(&super::settings()?).await.map_err(Failure::usage)?;
     match args.json {
         true => say_json(&report)?,
         false => print(&report),

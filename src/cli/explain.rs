@@ -1,10 +1,10 @@
 use std::path::PathBuf;
 
-use super::output::{details, say, say_line};
+use super::output::{say, say_line};
 use super::{Failure, Outcome};
-use crate::call::{self, Call};
-use crate::gate::classify;
-use crate::policy::{Decider, Facts, Fit, Policy, Seen, Server};
+use crate::policy::{Decider, Fit, Policy};
+use crate::setup::explain::{Explanation, Question};
+use crate::text::details;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -26,63 +26,28 @@ pub struct Args {
 
 pub fn run(args: Args) -> Outcome {
     // It runs as no gate, so that an approver can ask too.
-    let policy =
-        Policy::load(&args.policy, "").map_err(|fault| Failure::Usage(fault.to_string()))?;
-    call::parse_arguments(&args.tool, &args.arguments)
-        .map_err(|error| Failure::Usage(error.to_string()))?;
-    let could_offer = |server: &&Server| match &args.server {
-        Some(key) => *key == server.key,
-        None => args.tool.starts_with(&server.prefix),
-    };
-    let mut servers: Vec<_> = policy.servers.iter().filter(could_offer).collect();
-    let Some(longest) = servers.iter().map(|server| server.prefix.len()).max() else {
-        let known: Vec<_> = policy
-            .servers
-            .iter()
-            .map(|server| format!("{} ({}*)", server.key, server.prefix))
-            .collect();
-        return Err(Failure::Usage(format!(
-            "no server fits {:?}; there are {}",
-            args.tool,
-            known.join(", ")
-        )));
-    };
-    servers.retain(|server| server.prefix.len() == longest);
-
-    let seen: Seen = args.seen.into_iter().collect();
-    for (index, server) in servers.iter().enumerate() {
-        let tool = args.tool.strip_prefix(&server.prefix).unwrap_or(&args.tool);
+    let policy = Policy::load(&args.policy, "").map_err(Failure::usage)?;
+    let Args { tool, arguments, seen, server, .. } = args;
+    let question = Question { tool, arguments, seen: seen.into_iter().collect(), server };
+    for (index, explanation) in
+        question.explain(&policy).map_err(Failure::usage)?.into_iter().enumerate()
+    {
         if index > 0 {
             say("\nOr, if it is this server that offers the tool:");
         }
-        explain(
-            &policy,
-            &Facts::new(&server.key, tool, &args.arguments, &seen),
-            Call::new(&server.key, tool, &args.arguments),
-        );
+        print(&policy, explanation);
     }
     Ok(())
 }
 
-fn explain(policy: &Policy, facts: &Facts, call: Result<Call, call::CallError>) {
-    let (decider, effect) = classify::decide(policy, facts);
-    let refusal = match (effect, &call) {
-        (Err(refusal), _) => Some(refusal.text),
-        (Ok(Some(_)), Err(error)) => Some(error.to_string()),
-        _ => None,
-    };
+fn print(policy: &Policy, explanation: Explanation) {
+    let Explanation { server, tool, decider, tried, refusal, context_id } = explanation;
     let verdict =
         if refusal.is_some() { "deny".to_owned() } else { policy.effect(decider).to_string() };
-    say_line(format!("{}/{}: {verdict}, by {decider}", facts.server, facts.tool));
-
-    let tried = if let Decider::Rule(index) = decider {
-        &policy.rules[..=index]
-    } else {
-        &policy.rules[..]
-    };
-    for (index, rule) in tried.iter().enumerate() {
+    say_line(format!("{server}/{tool}: {verdict}, by {decider}"));
+    for (index, (rule, fit)) in tried.into_iter().enumerate() {
         let when = rule.when.as_ref().map_or("", |when| when.source());
-        let fit = match rule.fit(facts) {
+        let fit = match fit {
             Fit::OtherServer => format!(
                 "skipped: it is for the server {:?}",
                 rule.server.as_ref().map_or("", |glob| glob.as_str())
@@ -115,12 +80,6 @@ fn explain(policy: &Policy, facts: &Facts, call: Result<Call, call::CallError>) 
             policy.label(decider).filter(|_| refusal.is_none()).unwrap_or_default().to_owned(),
         ),
         ("refusal", refusal.unwrap_or_default()),
-        (
-            "context_id",
-            call.map_or_else(
-                |_| "none: an integer is too large".to_owned(),
-                |call| call.context_id().to_owned(),
-            ),
-        ),
+        ("context_id", context_id.unwrap_or_else(|| "none: an integer is too large".to_owned())),
     ]));
 }

@@ -1,11 +1,8 @@
-use std::ffi::OsString;
 use std::path::PathBuf;
 
-use super::{Failure, Outcome};
-use crate::audit::{self, Log};
-use crate::gate::{self, Gate, Limits, Webhook};
-use crate::policy::{Policy, Version};
-use crate::runtime::Client;
+use super::{Failure, Outcome, UpstreamCommand};
+use crate::gate::{Audit, Limits, Options};
+use crate::wire::json;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -24,60 +21,69 @@ pub struct Args {
     #[command(flatten)]
     upstream: UpstreamCommand,
     #[command(flatten)]
-    limits: Limits,
+    limits: LimitArgs,
 }
 
 #[derive(clap::Args)]
-pub struct UpstreamCommand {
-    /// The server's command line. Everything after this option belongs to it
-    #[arg(long = "upstream", value_name = "COMMAND", num_args = 1.., allow_hyphen_values = true)]
-    words: Vec<OsString>,
+#[command(next_help_heading = "Limits")]
+struct LimitArgs {
+    /// The largest message, in either direction
+    #[arg(long, value_name = "BYTES", default_value_t = Limits::DEFAULT.max_frame_bytes, value_parser = between(1024, 1 << 31))]
+    max_frame_bytes: usize,
+    /// The deepest JSON that the client may send. Results may nest without limit
+    #[arg(long, value_name = "LEVELS", default_value_t = Limits::DEFAULT.max_nesting, value_parser = between(8, json::MAX_NESTING as u64))]
+    max_nesting: usize,
+    /// The most calls that wait for approval at once
+    #[arg(long, value_name = "CALLS", default_value_t = Limits::DEFAULT.max_held, value_parser = between(1, 1 << 31))]
+    max_held: usize,
+    /// The largest request that is held. The runtime has a limit of its own
+    #[arg(long, value_name = "BYTES", default_value_t = Limits::DEFAULT.max_gated_bytes, value_parser = between(1024, 1 << 31))]
+    max_gated_bytes: usize,
+    /// The most that all held requests may add up to
+    #[arg(long, value_name = "BYTES", default_value_t = Limits::DEFAULT.max_held_bytes, value_parser = between(1024, 1 << 40))]
+    max_held_bytes: usize,
+    /// The most requests that are unanswered at once, held ones included
+    #[arg(long, value_name = "REQUESTS", default_value_t = Limits::DEFAULT.max_in_flight, value_parser = between(1, 1 << 31))]
+    max_in_flight: usize,
 }
 
-impl UpstreamCommand {
-    /// Other tools want a `--` before a command, so people write one here too.
-    pub fn into_words(self) -> Vec<OsString> {
-        self.words.into_iter().skip_while(|word| word == "--").collect()
-    }
+fn between(least: u64, most: u64) -> clap::builder::RangedU64ValueParser<usize> {
+    clap::builder::RangedU64ValueParser::new().range(least..=most)
 }
 
 pub fn run(args: Args) -> Outcome {
-    let gate = configure(args, &super::settings()?).map_err(Failure::Usage)?;
+    let LimitArgs {
+        max_frame_bytes,
+        max_nesting,
+        max_held,
+        max_gated_bytes,
+        max_held_bytes,
+        max_in_flight,
+    } = args.limits;
+    let options = Options {
+        policy: args.policy,
+        upstream: args.upstream.into_words(),
+        audit: match args.audit {
+            Some(folder) => Audit::In(folder),
+            None if args.no_audit => Audit::Off,
+            None => Audit::AsThePolicyVersion,
+        },
+        notify_env: args.notify_env,
+        limits: Limits {
+            max_frame_bytes,
+            max_nesting,
+            max_held,
+            max_gated_bytes,
+            max_held_bytes,
+            max_in_flight,
+        },
+    };
+    let gate = options.into_gate(&super::settings()?).map_err(Failure::usage)?;
     super::explain_wait("a gate");
     let sessions = super::threaded_runtime(1)?;
-    // As a task, the relay is woken without a system call.
-    let serve = gate::run(gate, sessions.handle().clone());
-    let outcome = super::block_on(async { tokio::spawn(serve).await?.map_err(Failure::Failed) });
+    // As a task, the core is woken without a system call.
+    let serve = gate.run(sessions.handle().clone());
+    let outcome = super::block_on(async { Ok(tokio::spawn(serve).await??) });
     sessions.shutdown_background();
     outcome
-}
-
-fn configure(args: Args, settings: &crate::config::Settings) -> Result<Gate, String> {
-    let mut policy =
-        Policy::load(&args.policy, &settings.agent_id).map_err(|fault| fault.to_string())?;
-    policy.idle_labels().iter().for_each(|warning| crate::log::note(format!("warning: {warning}")));
-    let in_policy = |why| format!("{}: {why}", args.policy.display());
-    policy.set_upstream(args.upstream.into_words()).map_err(in_policy)?;
-    let launches = policy
-        .servers
-        .iter()
-        .map(|server| server.launch(policy.version, args.notify_env.as_deref()));
-    let launches =
-        launches.collect::<Result<_, _>>().map_err(|faults| in_policy(faults[0].to_string()))?;
-    let audit_folder = match args.audit {
-        None if policy.version == Version::V2 && !args.no_audit => Some(audit::default_folder()?),
-        given => given,
-    };
-    if let Some(folder) = audit_folder.as_ref().filter(|folder| folder.exists() && !folder.is_dir())
-    {
-        return Err(format!("--audit: {} is not a folder", folder.display()));
-    }
-    Ok(Gate {
-        audit: audit_folder.map(|folder| Log::new(&folder, &settings.agent_id, &policy.digest)),
-        webhook: args.notify_env.as_deref().map(Webhook::from_variable).transpose()?,
-        client: Client::new(settings),
-        limits: args.limits,
-        launches,
-        policy,
-    })
 }

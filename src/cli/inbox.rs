@@ -1,7 +1,7 @@
 use super::output::{say, say_line};
-use super::{Failure, Identity, Outcome};
+use super::{Identity, Outcome};
 use crate::inbox::Inbox;
-use crate::{log, platform};
+use crate::os;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -16,29 +16,19 @@ pub struct Args {
 }
 
 pub async fn run(args: Args) -> Outcome {
-    let interrupted = platform::termination()?;
+    let interrupted = os::termination()?;
     let approver = args.identity.person().await?;
     let work = async {
-        let inbox = Inbox::listen(approver.clone(), args.port).await.map_err(Failure::Failed)?;
+        let inbox = Inbox::listen(approver.clone(), args.port).await?;
         say_line(format!("Showing the calls that need {}. Ctrl-C stops.", approver.name()));
-        serve(inbox, !args.no_open).await
+        say(inbox.invitation());
+        if !args.no_open {
+            inbox.open_in_browser();
+        }
+        Ok(inbox.run().await?)
     };
     tokio::select! {
         outcome = work => outcome,
         () = interrupted => Ok(()),
     }
-}
-
-pub async fn serve(inbox: Inbox, opens_browser: bool) -> Outcome {
-    say(format!("Whoever has this link can vote as you:\n\n  {}", inbox.link()));
-    if opens_browser {
-        let link = inbox.single_use_link();
-        // Opening a text browser returns only when it exits.
-        std::thread::spawn(move || {
-            if webbrowser::open(&link).is_err() {
-                log::note("no browser could be opened: open the link yourself");
-            }
-        });
-    }
-    Ok(inbox.run().await?)
 }

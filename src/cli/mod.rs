@@ -17,8 +17,10 @@ mod output;
 mod receipt;
 #[cfg(feature = "embedded")]
 mod runtime;
+mod upstream;
 mod watch;
 
+use std::ffi::OsString;
 use std::io::IsTerminal;
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -27,10 +29,11 @@ use clap::{CommandFactory, Parser, Subcommand};
 use tokio::runtime::{Builder, Runtime};
 
 use crate::approver::Approver;
-use crate::config::{self, Settings};
-use crate::runtime::Client;
-use crate::server::DecisionTools;
-use crate::{log, platform, scripted, toolbox};
+use crate::evidence::audit::query;
+use crate::macp::{Client, Settings};
+use crate::observe::log;
+use crate::os::{self, env};
+use crate::tools::{self, DecisionTools};
 
 /// Room for JSON at the nesting limit, also in a debug build.
 const STACK_BYTES: usize = 32 << 20;
@@ -99,7 +102,34 @@ enum Command {
     Man { folder: PathBuf },
     /// Be the small MCP server that the demo and the conformance suite put behind a gate
     #[command(hide = true)]
-    Upstream(scripted::Upstream),
+    Upstream(upstream::Args),
+}
+
+#[derive(clap::Args)]
+struct UpstreamCommand {
+    /// The server's command line. Everything after this option belongs to it
+    #[arg(long = "upstream", value_name = "COMMAND", num_args = 1.., allow_hyphen_values = true)]
+    words: Vec<OsString>,
+}
+
+impl UpstreamCommand {
+    /// Other tools want a `--` before a command, so people write one here too.
+    fn into_words(self) -> Vec<OsString> {
+        self.words.into_iter().skip_while(|word| word == "--").collect()
+    }
+}
+
+#[derive(clap::Args)]
+struct LogFolder {
+    /// A folder of logs, or one log [default: `audit` in the state folder]
+    #[arg(value_name = "DIR")]
+    path: Option<PathBuf>,
+}
+
+impl LogFolder {
+    fn logs(&self) -> Result<Vec<PathBuf>, Failure> {
+        query::find_logs(self.path.as_deref()).map_err(Failure::usage)
+    }
 }
 
 #[derive(clap::Args)]
@@ -112,7 +142,7 @@ struct Identity {
 impl Identity {
     /// With a token, a wrong name would look like a day without calls, so it is checked first.
     async fn person(self) -> Result<Approver, Failure> {
-        let settings = settings_as(self.given().or_else(config::login_name))?;
+        let settings = settings_as(self.given().or_else(env::login_name))?;
         let client = Client::new(&settings);
         if settings.token.is_some() {
             client.check_identity().await?;
@@ -129,7 +159,7 @@ impl Identity {
     }
 
     fn given(self) -> Option<String> {
-        self.name.or_else(|| config::variable("MACP_AGENT_ID"))
+        self.name.or_else(|| env::variable("MACP_AGENT_ID"))
     }
 }
 
@@ -140,6 +170,12 @@ enum Failure {
     Failed(String),
     /// The command has printed its findings: exit 1.
     Reported,
+}
+
+impl Failure {
+    fn usage(why: impl ToString) -> Self {
+        Self::Usage(why.to_string())
+    }
 }
 
 impl<E: std::error::Error> From<E> for Failure {
@@ -153,12 +189,13 @@ type Outcome = Result<(), Failure>;
 /// Runs the command line.
 pub fn main() -> ExitCode {
     let command = Cli::parse().command;
+    log::start();
     let worker = std::thread::Builder::new().stack_size(STACK_BYTES).spawn(|| run(command));
     let outcome = worker
         .map_err(Failure::from)
         .and_then(|worker| worker.join().unwrap_or(Err(Failure::Reported)));
     if let Err(Failure::Usage(message) | Failure::Failed(message)) = &outcome {
-        log::note(message);
+        tracing::error!("{message}");
     }
     log::flush();
     match outcome {
@@ -169,7 +206,7 @@ pub fn main() -> ExitCode {
 }
 
 fn run(command: Option<Command>) -> Outcome {
-    platform::allow_many_files();
+    os::allow_many_files();
     match command {
         None => serve_tools(DecisionTools::new(&settings()?), "the MACP Decision tools"),
         #[cfg(feature = "embedded")]
@@ -195,23 +232,21 @@ fn run(command: Option<Command>) -> Outcome {
             Ok(())
         }
         Some(Command::Man { folder }) => Ok(clap_mangen::generate_to(Cli::command(), folder)?),
-        Some(Command::Upstream(upstream)) => Ok(upstream.serve()?),
+        Some(Command::Upstream(args)) => upstream::run(args),
     }
 }
 
-fn serve_tools(tools: impl toolbox::Tools, what: &str) -> Outcome {
+fn serve_tools(tools: impl tools::Tools, what: &str) -> Outcome {
     explain_wait(what);
-    block_on(async { toolbox::serve(tools).await.map_err(Failure::Failed) })
+    block_on(async { Ok(tools::serve(tools).await?) })
 }
 
 /// Started by hand, a stdio server would seem to hang.
 fn explain_wait(what: &str) {
     if std::io::stdin().is_terminal() {
-        log::note(format!(
-            "serving {what} over stdio, and waiting for an MCP host to send JSON-RPC"
-        ));
-        log::note(
-            "this command belongs in a host's configuration; try `macp-mcp demo` or `macp-mcp --help`. Ctrl-C stops it",
+        tracing::warn!("serving {what} over stdio, and waiting for an MCP host to send JSON-RPC");
+        tracing::warn!(
+            "this command belongs in a host's configuration; try `macp-mcp demo` or `macp-mcp --help`. Ctrl-C stops it"
         );
     }
 }
@@ -221,7 +256,7 @@ fn settings() -> Result<Settings, Failure> {
 }
 
 fn settings_as(identity: Option<String>) -> Result<Settings, Failure> {
-    Settings::from_env(identity, std::env::current_exe()?).map_err(Failure::Usage)
+    Settings::from_env(identity, std::env::current_exe()?).map_err(Failure::usage)
 }
 
 fn block_on(work: impl Future<Output = Outcome>) -> Outcome {

@@ -21,11 +21,3 @@ pub fn say_json(value: &impl Serialize) -> super::Outcome {
     say(text::visible_json(&serde_json::to_string_pretty(value)?));
     Ok(())
 }
-
-/// Labelled values, one a line. Empty ones are left out.
-pub fn details<'a>(rows: impl IntoIterator<Item = (&'a str, String)>) -> String {
-    let rows = rows.into_iter().filter(|(_, value)| !value.is_empty());
-    rows.map(|(label, value)| format!("  {label:12}{}", text::visible(&value)))
-        .collect::<Vec<_>>()
-        .join("\n")
-}

@@ -1,12 +1,13 @@
 use std::path::{Path, PathBuf};
 
-use super::output::{details, say, say_json};
+use super::output::{say, say_json};
 use super::{Failure, Outcome};
 use crate::approver::{Approver, fields};
-use crate::audit;
-use crate::receipt::{self, Checked, Signature};
-use crate::runtime::Client;
-use crate::{json, log};
+use crate::evidence::audit;
+use crate::evidence::receipt::{self, Checked, ReceiptError};
+use crate::macp::Client;
+use crate::text::details;
+use crate::wire::json;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -46,13 +47,13 @@ pub async fn run(command: Command) -> Outcome {
 
 async fn export(client: Client, session: &str, logs: Option<PathBuf>) -> Outcome {
     let logs = logs.or_else(|| audit::default_folder().ok());
-    let file = receipt::fetch(&Approver::new(client), session, logs.as_deref()).await?;
+    let file = Approver::new(client).export_receipt(session, logs.as_deref()).await?;
     match (file["ballots"].is_null(), file["call"].is_null()) {
-        (true, _) => log::note(
-            "this Commitment is a twin's or another program's, and does not bind the arguments or the voters, so they are left out",
+        (true, _) => tracing::warn!(
+            "this Commitment is a twin's or another program's, and does not bind the arguments or the voters, so they are left out"
         ),
-        (false, true) => log::note(
-            "the runtime has compacted the call, and no audit log has it unmasked and whole, so it is left out",
+        (false, true) => tracing::warn!(
+            "the runtime has compacted the call, and no audit log has it unmasked and whole, so it is left out"
         ),
         (false, false) => {}
     }
@@ -61,24 +62,17 @@ async fn export(client: Client, session: &str, logs: Option<PathBuf>) -> Outcome
 
 fn verify(file: &Path, keys: Option<&Path>) -> Outcome {
     let keys =
-        keys.map(receipt::read_keys).transpose().map_err(Failure::Usage)?.unwrap_or_default();
+        keys.map(receipt::read_keys).transpose().map_err(Failure::usage)?.unwrap_or_default();
     let about_file = |why: String| format!("{}: {why}", file.display());
     if !file.exists() {
         return Err(Failure::Usage(about_file("there is no such file".to_owned())));
     }
-    let checked = json::read_file(file).and_then(|document| receipt::check(&document, &keys));
-    let checked =
-        checked.map_err(|why| Failure::Failed(format!("NOT VERIFIED: {}", about_file(why))))?;
-    let doubt = match checked.signature {
-        Signature::Unsigned => Some("the receipt is unsigned, so anyone could have written it"),
-        Signature::UnknownKey => {
-            Some("the receipt is signed by an unknown key: one that --keys does not hold")
-        }
-        Signature::Valid if checked.reason.is_some() && checked.call.is_none() => Some(
-            "the signature holds, but the file leaves out the call, so only its context_id is known",
-        ),
-        Signature::Valid => None,
-    };
+    let checked = json::read_file(file)
+        .map_err(ReceiptError::from)
+        .and_then(|document| receipt::check(&document, &keys));
+    let checked = checked
+        .map_err(|why| Failure::Failed(format!("NOT VERIFIED: {}", about_file(why.to_string()))))?;
+    let doubt = checked.doubt();
     say(doubt.map_or("VERIFIED: signed by a trusted key, and unchanged.".to_owned(), |doubt| {
         format!("NOT VERIFIED: {doubt}.")
     }));

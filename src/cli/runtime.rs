@@ -3,13 +3,16 @@ use std::path::PathBuf;
 
 use serde_json::json;
 
-use super::output::{details, say, say_json, say_line};
+use super::output::{say, say_json, say_line};
 use super::{Failure, Outcome};
-use crate::config::{self, Location};
-use crate::local::tokens::TokenFile;
-use crate::local::{daemon, serve};
-use crate::runtime::launch::RuntimeFolder;
-use crate::{log, platform, text};
+use crate::embedded::HostError;
+use crate::embedded::tokens::TokenFile;
+use crate::embedded::{daemon, serve};
+use crate::macp::Location;
+use crate::macp::launch::RuntimeFolder;
+use crate::os::{self, env};
+use crate::text;
+use crate::text::details;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -84,14 +87,15 @@ fn socket_address(text: &str) -> Result<SocketAddr, String> {
 
 impl Data {
     fn folder(&self) -> Result<RuntimeFolder, Failure> {
-        let folder = self.folder.clone().map_or_else(|| Ok(config::home()?.join("server")), Ok);
-        folder.map(RuntimeFolder).map_err(Failure::Usage)
+        let folder =
+            self.folder.clone().map_or_else(|| env::home().map(|home| home.join("server")), Ok);
+        folder.map(RuntimeFolder).map_err(Failure::usage)
     }
 }
 
 pub fn run(command: Command) -> Outcome {
     let embedded =
-        || config::home().map(|home| RuntimeFolder::embedded(&home)).map_err(Failure::Usage);
+        || env::home().map(|home| RuntimeFolder::embedded(&home)).map_err(Failure::usage);
     let threads = || {
         super::threaded_runtime(std::thread::available_parallelism().map_or(2, |n| n.get().min(4)))
     };
@@ -108,10 +112,10 @@ pub fn run(command: Command) -> Outcome {
         }),
         Command::Serve(args) => super::block_on_with(threads()?, serve(args)),
         Command::Token { data, command } => {
-            token(&TokenFile::in_folder(&data.folder()?), command).map_err(Failure::Failed)
+            token(&TokenFile::in_folder(&data.folder()?), command).map_err(Failure::from)
         }
         Command::Daemon => super::block_on_with(threads()?, async {
-            daemon::run(embedded()?).await.map_err(Failure::Failed)
+            daemon::run(embedded()?).await.map_err(Failure::from)
         }),
     }
 }
@@ -119,7 +123,7 @@ pub fn run(command: Command) -> Outcome {
 async fn status(folder: RuntimeFolder, json: bool) -> Outcome {
     let running = folder.connect().await.and(folder.announcement());
     if let remote @ Location::Remote { .. } = super::settings()?.runtime {
-        log::note(format!("this environment uses {remote}, not the embedded one"));
+        tracing::warn!("this environment uses {remote}, not the embedded one");
     }
     if json {
         let (pid, version) =
@@ -165,22 +169,22 @@ async fn serve(args: Serve) -> Outcome {
         tls: args.tls_cert.zip(args.tls_key),
         policies: args.policies,
     };
-    let terminated = platform::termination()?;
-    let listening = options.listen().await.map_err(Failure::Usage)?;
+    let terminated = os::termination()?;
+    let listening = options.listen().await.map_err(Failure::usage)?;
     say_line(format!("Listening on {} ({transport}; {trust}; {storage})", listening.address));
     tokio::select! {
-        served = tokio::spawn(listening.run()) => served?.map_err(Failure::Failed),
+        served = tokio::spawn(listening.run()) => served?.map_err(Failure::from),
         () = terminated => Ok(()),
     }
 }
 
-fn token(tokens: &TokenFile, command: TokenCommand) -> Result<(), String> {
+fn token(tokens: &TokenFile, command: TokenCommand) -> Result<(), HostError> {
     match command {
         TokenCommand::Add { name } => {
             say(tokens.add(&name)?);
-            log::note(format!(
+            tracing::warn!(
                 "this token is shown once; use it as MACP_AUTH_TOKEN, with MACP_AGENT_ID={name}"
-            ));
+            );
         }
         TokenCommand::List => {
             let rows = tokens

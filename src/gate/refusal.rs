@@ -5,15 +5,17 @@ use std::fmt::Display;
 use serde::Serialize;
 use serde_json::json;
 
-use super::classify::ReplyStyle;
-use crate::audit::Outcome;
-use crate::call::CallError;
-use crate::contract::wire;
-use crate::jsonrpc::{self, INTERNAL_ERROR, Id};
-use crate::pb::SessionState;
+use crate::macp::Code;
+use crate::macp::session::{Grant, Proof};
+
+use crate::macp::RuntimeError;
+use crate::model::Outcome;
+use crate::model::call::CallError;
+use crate::model::tally::Ballot;
 use crate::policy::{Decider, Policy, RuleFailure};
-use crate::runtime::RuntimeError;
-use crate::tally::Ballot;
+use crate::wire;
+use crate::wire::jsonrpc::{self, ErrorCode, Id};
+use crate::wire::pb::SessionState;
 
 pub const REFUSAL_META_KEY: &str = "io.multiagentcoordinationprotocol/refusal";
 
@@ -30,6 +32,15 @@ pub struct SessionSummary {
     pub ballots: Vec<Ballot>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub commitment_hash: Option<String>,
+}
+
+/// What the caller expects of a reply that the gate makes.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct ReplyStyle {
+    /// From revision 2026-07-28, every result has a `resultType`.
+    pub typed_result: bool,
+    /// It asked for a task, so a tool result would not be understood.
+    pub as_task: bool,
 }
 
 impl Refusal {
@@ -140,6 +151,17 @@ impl Refusal {
         Self::new(Outcome::Refused, text)
     }
 
+    /// Only for the log: the caller gets a JSON-RPC error.
+    pub(super) fn unrouted(why: &str) -> Self {
+        Self::new(Outcome::Refused, why.to_owned())
+    }
+
+    /// Only for the log: the caller no longer waits.
+    pub(super) fn abandoned() -> Self {
+        let text = "the client cancelled it after it was forwarded, so it may have run";
+        Self::new(Outcome::Cancelled, text.to_owned())
+    }
+
     pub(super) fn timed_out(tool: &str, timeout_ms: u64) -> Self {
         let text = format!(
             "TIMED_OUT: tool call {tool} was forwarded and gave no result within {timeout_ms} ms (timed_out). It may have run, and was not retried"
@@ -168,12 +190,17 @@ impl Refusal {
         Self::new(Outcome::Unknown, text)
     }
 
+    /// Whether asking again would only repeat the question that was answered.
+    pub(super) fn is_a_no(&self) -> bool {
+        matches!(self.outcome, Outcome::Rejected | Outcome::Denied)
+    }
+
     /// Version 1 allows exactly one text block, so only version 2 `names_voters` in a second.
     pub(super) fn reply(&self, id: &Id, style: ReplyStyle, names_voters: bool) -> String {
         let mut details = json!(self.session);
         details["outcome"] = json!(self.outcome);
         if style.as_task {
-            let error = json!({"code": INTERNAL_ERROR, "message": self.text, "data": {REFUSAL_META_KEY: details}});
+            let error = json!({"code": ErrorCode::Internal as i32, "message": self.text, "data": {REFUSAL_META_KEY: details}});
             return format!(r#"{{"jsonrpc":"2.0","id":{id},"error":{error}}}"#);
         }
         let ballots = self.session.iter().flat_map(|session| &session.ballots);
@@ -191,6 +218,13 @@ impl Refusal {
     }
 }
 
+impl From<&Grant> for SessionSummary {
+    fn from(grant: &Grant) -> Self {
+        let Proof { session_id, ballots, commitment_hash, .. } = grant.proof().clone();
+        Self { session_id, ballots, commitment_hash: Some(commitment_hash) }
+    }
+}
+
 impl From<CallError> for Refusal {
     fn from(error: CallError) -> Self {
         Self::new(Outcome::Refused, error.to_string())
@@ -199,8 +233,8 @@ impl From<CallError> for Refusal {
 
 impl From<RuntimeError> for Refusal {
     fn from(error: RuntimeError) -> Self {
-        match error.code() {
-            "POLICY_DENIED" => Self::new(Outcome::Denied, wire::policy_denied(error.message())),
+        match error.kind() {
+            Code::PolicyDenied => Self::new(Outcome::Denied, wire::policy_denied(error.message())),
             _ => Self::new(Outcome::Refused, error.to_string()),
         }
     }
@@ -209,8 +243,8 @@ impl From<RuntimeError> for Refusal {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::call::Call;
-    use crate::tally::Vote;
+    use crate::model::call::Call;
+    use crate::model::tally::Vote;
     use crate::testing::{assert_snapshot, policy};
 
     #[test]
@@ -220,15 +254,18 @@ mod tests {
                 {"tool": "a", "effect": "deny", "description": "Ask finance."},
                 {"tool": "b", "effect": "deny"},
             ]}));
-        let failure = RuleFailure { rule: Decider::Rule(0), cause: "No such key: amount".into() };
+        let failure = RuleFailure {
+            rule: Decider::Rule(0),
+            cause: crate::policy::Failure::Interpreter("No such key: amount".into()),
+        };
         let bad_call = |arguments| Call::new("s", "pay", arguments).unwrap_err().into();
         let refusals = [
             Refusal::by_approvers("pay", "SID"),
-            RuntimeError::new("POLICY_DENIED", "PolicyDenied").into(),
+            RuntimeError::new(Code::PolicyDenied, "PolicyDenied").into(),
             Refusal::session_ended("SID", SessionState::Expired),
             Refusal::session_ended("SID", SessionState::Cancelled),
             bad_call(r#"{"n":1e21}"#),
-            RuntimeError::new("FORBIDDEN", "Forbidden").into(),
+            RuntimeError::new(Code::Forbidden, "Forbidden").into(),
             bad_call(r#"{"n":1,"n":2}"#),
             bad_call("[]"),
             Refusal::preempted("pay", "SID"),
@@ -249,8 +286,7 @@ mod tests {
             Refusal::not_recorded("pay", "disk full"),
             Refusal::result_withheld("pay", "disk full"),
         ];
-        let lines =
-            refusals.map(|refusal| format!("{:16}{}", refusal.outcome.name(), refusal.text));
+        let lines = refusals.map(|refusal| format!("{:16}{}", refusal.outcome, refusal.text));
         assert_snapshot("refusal_texts", &lines.join("\n"));
     }
 

@@ -13,7 +13,7 @@ use serde::Deserialize;
 use super::Refusal;
 use super::view::{Changes, Request, Summary};
 use crate::approver::{Approver, ApproverError, Feed, HeldCall};
-use crate::tally::Vote;
+use crate::model::tally::Vote;
 
 /// How long a poll waits for a change.
 const POLL_PATIENCE: Duration = Duration::from_secs(20);
@@ -66,9 +66,8 @@ async fn receipt(
     State(desk): State<Arc<Desk>>,
     Path(id): Path<String>,
 ) -> Result<Json<String>, Refusal> {
-    let logs = crate::audit::default_folder().ok();
-    let file =
-        crate::receipt::fetch(&desk.approver, &desk.call(&id)?.session_id, logs.as_deref()).await?;
+    let logs = crate::evidence::audit::default_folder().ok();
+    let file = desk.approver.export_receipt(&desk.call(&id)?.session_id, logs.as_deref()).await?;
     Ok(Json(format!("{}\n", crate::text::visible_json(&format!("{file:#}")))))
 }
 

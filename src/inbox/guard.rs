@@ -15,7 +15,6 @@ use serde_json::{Value, json};
 use subtle::ConstantTimeEq;
 
 use super::Refusal;
-use crate::log;
 
 /// Long enough for a browser to start.
 const TICKET_LIFE: Duration = Duration::from_secs(120);
@@ -99,8 +98,8 @@ impl Guard {
             if !self.ticket_is_spent.swap(true, Ordering::Relaxed) {
                 return Some(self.secret());
             }
-            log::note(
-                "the browser's single-use link was tried a second time; if the first was not you, restart the inbox",
+            tracing::warn!(
+                "the browser's single-use link was tried a second time; if the first was not you, restart the inbox"
             );
         }
         None

@@ -25,34 +25,55 @@ pub struct Inbox {
     desk: api::Desk,
 }
 
+#[derive(Debug, thiserror::Error)]
+pub enum InboxError {
+    #[error("cannot listen on 127.0.0.1:{0}: {1}")]
+    CannotListen(u16, std::io::Error),
+    #[error("cannot make a secret: {0}")]
+    NoSecret(#[from] getrandom::Error),
+    /// As the feed words it.
+    #[error("{0}")]
+    NoRuntime(String),
+}
+
 impl Inbox {
     /// Port 0 takes any free one.
-    pub async fn listen(approver: Approver, port: u16) -> Result<Self, String> {
-        let cannot_listen = |error| format!("cannot listen on 127.0.0.1:{port}: {error}");
+    pub async fn listen(approver: Approver, port: u16) -> Result<Self, InboxError> {
+        let cannot_listen = |error| InboxError::CannotListen(port, error);
         let listener =
             TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await.map_err(cannot_listen)?;
         let address = listener.local_addr().map_err(cannot_listen)?;
-        let guard =
-            Guard::new(address.port()).map_err(|error| format!("cannot make a secret: {error}"))?;
+        let guard = Guard::new(address.port())?;
 
         // A wrong address or token should fail now, not look like a quiet day.
         let feed = Feed::start(approver.clone());
         if let Ok(first) = feed.snapshots().wait_for(|snapshot| snapshot.version > 0).await
             && let Some(problem) = first.problem.as_ref().filter(|_| first.calls.is_empty())
         {
-            return Err(problem.clone());
+            return Err(InboxError::NoRuntime(problem.clone()));
         }
         Ok(Self { listener, address, guard: guard.into(), desk: api::Desk { approver, feed } })
     }
 
-    /// Works for as long as this process runs. A browser sends no fragment to any server.
-    pub fn link(&self) -> String {
-        format!("http://{}/#secret={}", self.address, self.guard.secret())
+    /// Its link works for as long as this process runs. A browser sends no fragment to any server.
+    pub fn invitation(&self) -> String {
+        let (address, secret) = (self.address, self.guard.secret());
+        format!("Whoever has this link can vote as you:\n\n  http://{address}/#secret={secret}")
     }
 
     /// Works once, so it can go on a command line, which other users can read.
-    pub fn single_use_link(&self) -> String {
+    fn single_use_link(&self) -> String {
         format!("http://{}/#ticket={}", self.address, self.guard.ticket())
+    }
+
+    pub fn open_in_browser(&self) {
+        let link = self.single_use_link();
+        // Opening a text browser returns only when it exits.
+        std::thread::spawn(move || {
+            if webbrowser::open(&link).is_err() {
+                tracing::warn!("no browser could be opened: open the link yourself");
+            }
+        });
     }
 
     pub async fn run(self) -> std::io::Result<()> {

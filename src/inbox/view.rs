@@ -5,8 +5,10 @@ use serde_json::Value;
 
 use crate::approver::fields::{Field, fields};
 use crate::approver::{HeldCall, Snapshot, State};
-use crate::tally::Vote;
-use crate::{clock, json, text};
+use crate::model::tally::Vote;
+use crate::os::clock;
+use crate::text;
+use crate::wire::json;
 
 const PREVIEW_CHARS: usize = 120;
 

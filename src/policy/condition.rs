@@ -1,23 +1,25 @@
 //! A rule's `when`: a CEL expression over the call and what the model has seen.
 
 use std::cell::OnceCell;
-use std::collections::{BTreeSet, HashMap, HashSet};
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::path::{Component, Path};
 use std::sync::{Arc, LazyLock};
 
 use cel::{Context, Env, ExecutionError, Program};
-use serde_json::Value;
 
-use super::Seen;
-use super::survey::Survey;
-use crate::{call, json, text};
+use super::arguments::{self, ArgumentsError, Census, Need};
+use super::survey::{ConditionError, Survey};
+use super::{Seen, paths};
+use crate::model::call::{self, Call, CallError};
+use crate::text;
+use crate::wire::json::Canonical;
 
 const MAX_SOURCE_BYTES: usize = 4096;
 /// The most steps that a condition's loops may take. Past it, the call is refused.
 const MAX_STEPS: u64 = 250_000;
 /// A long text counts as one value for each this many bytes.
 const BYTES_PER_STEP: usize = 256;
+/// Up to this size, the arguments are built once for all conditions.
+const BUILT_WHOLE_BYTES: usize = 16 << 10;
 
 static ENV: LazyLock<Arc<Env>> = LazyLock::new(|| Arc::new(Env::stdlib()));
 
@@ -33,54 +35,75 @@ pub struct Facts<'a> {
     pub tool: &'a str,
     arguments: &'a str,
     seen: &'a Seen,
-    /// Most calls meet no condition, and never pay for this.
-    scope: OnceCell<Result<Scope, String>>,
+    /// Most calls meet no condition, approver or log, and never pay for these.
+    canonical: OnceCell<Result<Canonical, CallError>>,
+    census: OnceCell<Result<Census, ArgumentsError>>,
+    whole: OnceCell<Result<Context<'static, 'static>, Failure>>,
 }
 
-struct Scope {
-    context: Context<'static, 'static>,
-    census: Census,
-}
-
-/// Taken of the arguments while they are converted.
-#[derive(Default)]
-struct Census {
-    values: u64,
-    /// Every key at any depth, by its case-folded form.
-    keys: HashMap<String, BTreeSet<String>>,
+/// Why a condition has no value for a call. It quotes no value, since one may be a secret.
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum Failure {
+    #[error(transparent)]
+    Unreadable(#[from] CallError),
+    #[error(transparent)]
+    Arguments(#[from] ArgumentsError),
+    #[error("with arguments of this size its loops could take more than {MAX_STEPS} steps")]
+    TooManySteps,
+    #[error("an argument key differs from {0:?} only in letter case")]
+    RecasedKey(String),
+    #[error("its value is a {0}, not true or false")]
+    NotBoolean(String),
+    #[error("{0}")]
+    Interpreter(String),
 }
 
 impl<'a> Facts<'a> {
     /// `arguments` is JSON text.
     pub fn new(server: &'a str, tool: &'a str, arguments: &'a str, seen: &'a Seen) -> Self {
-        Self { server, tool, arguments, seen, scope: OnceCell::new() }
+        let (canonical, census, whole) = Default::default();
+        Self { server, tool, arguments, seen, canonical, census, whole }
     }
 
-    fn build_scope(&self) -> Result<Scope, String> {
-        let arguments =
-            call::parse_arguments(self.tool, self.arguments).map_err(|e| e.to_string())?;
+    pub fn arguments(&self) -> Result<&Canonical, CallError> {
+        let read = || call::parse_arguments(self.tool, self.arguments);
+        self.canonical.get_or_init(read).as_ref().map_err(Clone::clone)
+    }
+
+    pub fn call(&self) -> Result<Call, CallError> {
+        Call::from_canonical(self.server, self.tool, self.arguments()?)
+    }
+
+    fn census(&self) -> Result<&Census, Failure> {
+        let arguments = self.arguments()?;
+        Ok(self.census.get_or_init(|| Census::of(arguments)).as_ref().map_err(Clone::clone)?)
+    }
+
+    fn context(&self, need: &Need) -> Result<Context<'static, 'static>, Failure> {
         let mut context = Context::with_env(ENV.clone());
-        let mut census = Census::default();
-        context.add_variable_from_value("args", to_cel(arguments, &mut census)?);
+        context.add_variable_as_val("args", arguments::build(self.arguments()?, need)?);
         context.add_variable_from_value("tool", self.tool);
         context.add_variable_from_value("server", self.server);
         context.add_variable_from_value("seen", self.seen.iter().cloned().collect::<Vec<_>>());
-        context.add_function("under", under).map_err(|error| error.to_string())?;
-        Ok(Scope { context, census })
+        context
+            .add_function("under", paths::under)
+            .map_err(|error| Failure::Interpreter(error.to_string()))?;
+        Ok(context)
     }
 }
 
 impl Condition {
-    pub fn compile(source: &str) -> Result<Self, String> {
+    pub fn compile(source: &str) -> Result<Self, ConditionError> {
         if source.len() > MAX_SOURCE_BYTES {
-            return Err(format!("is longer than {MAX_SOURCE_BYTES} bytes"));
+            return Err(ConditionError::TooLong(MAX_SOURCE_BYTES));
         }
         let program = ENV.compile(source).map_err(|faults| match faults.errors.first() {
-            Some(fault) if fault.msg.contains("Recursion limit") => {
-                "is nested too deeply".to_owned()
-            }
-            Some(fault) => format!("column {}: {}", fault.pos.1, text::shorten(&fault.msg, 100)),
-            None => "is not valid CEL".to_owned(),
+            Some(fault) if fault.msg.contains("Recursion limit") => ConditionError::TooDeep,
+            Some(fault) => ConditionError::Syntax {
+                column: fault.pos.1,
+                why: text::shorten(&fault.msg, 100).into_owned(),
+            },
+            None => ConditionError::Invalid,
         })?;
         Ok(Self { source: source.to_owned(), survey: Survey::of(program.expression())?, program })
     }
@@ -93,26 +116,33 @@ impl Condition {
         &self.source
     }
 
-    pub(super) fn holds(&self, facts: &Facts) -> Result<bool, String> {
-        let Scope { context, census } = facts.scope.get_or_init(|| facts.build_scope()).as_ref()?;
+    pub(super) fn holds(&self, facts: &Facts) -> Result<bool, Failure> {
+        let census = facts.census()?;
         let size = census.values + (facts.arguments.len() / BYTES_PER_STEP) as u64;
         if size.saturating_pow(self.survey.degree) > MAX_STEPS {
-            return Err(format!(
-                "with arguments of this size its loops could take more than {MAX_STEPS} steps"
-            ));
+            return Err(Failure::TooManySteps);
         }
         // An upstream that ignores case would read `Force`, where the condition found no `force`.
         for (folded, read) in &self.survey.keys {
-            if census.keys.get(folded).is_some_and(|given| given.is_disjoint(read)) {
-                return Err(format!("an argument key differs from {folded:?} only in letter case"));
+            if census.has_key_that_folds_to(folded) && !read.iter().any(|key| census.has_key(key)) {
+                return Err(Failure::RecasedKey(folded.clone()));
             }
         }
+        if facts.arguments.len() > BUILT_WHOLE_BYTES {
+            return self.run(&facts.context(&self.survey.needs)?);
+        }
+        self.run(
+            facts.whole.get_or_init(|| facts.context(&Need::All)).as_ref().map_err(Clone::clone)?,
+        )
+    }
+
+    fn run(&self, context: &Context) -> Result<bool, Failure> {
         // The arguments are a model's. A fault in the interpreter must cost one call, not the gate.
         match catch_unwind(AssertUnwindSafe(|| self.program.execute(context))) {
             Ok(Ok(cel::Value::Bool(holds))) => Ok(holds),
-            Ok(Ok(other)) => Err(format!("its value is a {}, not true or false", other.type_of())),
-            Ok(Err(error)) => Err(self.describe(&error)),
-            Err(_) => Err("the interpreter failed".to_owned()),
+            Ok(Ok(other)) => Err(Failure::NotBoolean(other.type_of().to_string())),
+            Ok(Err(error)) => Err(Failure::Interpreter(self.describe(&error))),
+            Err(_) => Err(Failure::Interpreter("the interpreter failed".to_owned())),
         }
     }
 
@@ -133,97 +163,16 @@ impl Condition {
     }
 }
 
-/// A server resolves a relative path against a folder that we do not know, so "no" would be a guess.
-fn under(path: Arc<String>, dir: Arc<String>) -> Result<bool, ExecutionError> {
-    let (path, dir) = (Path::new(&*path), Path::new(&*dir));
-    match origin(path).is_some_and(|from| origin(dir) == Some(from)) {
-        true => Ok(is_under(path, dir)),
-        false => Err(ExecutionError::function_error(
-            "under",
-            "give the path in the same form as the folder, usually absolute, and without a `..` that leaves where it starts",
-        )),
-    }
-}
-
-#[derive(PartialEq)]
-enum Origin<'a> {
-    Root,
-    /// `~` or `~name`.
-    Home(Component<'a>),
-    WorkingFolder,
-}
-
-/// `None` if `..` climbs out of an unknown folder: the path could come back down anywhere.
-fn origin(path: &Path) -> Option<Origin<'_>> {
-    if path.has_root() {
-        return Some(Origin::Root);
-    }
-    let mut parts = path.components().peekable();
-    let home = parts.next_if(|first| first.as_os_str().as_encoded_bytes().starts_with(b"~"));
-    parts.try_fold(0_usize, |depth, part| match part {
-        Component::ParentDir => depth.checked_sub(1),
-        Component::CurDir => Some(depth),
-        _ => Some(depth + 1),
-    })?;
-    Some(home.map_or(Origin::WorkingFolder, Origin::Home))
-}
-
-fn to_cel(value: Value, census: &mut Census) -> Result<cel::Value, String> {
-    census.values += 1;
-    Ok(match value {
-        Value::Null => cel::Value::Null,
-        Value::Bool(flag) => flag.into(),
-        Value::String(string) => string.into(),
-        Value::Number(number) => match number.as_i64() {
-            Some(whole) => whole.into(),
-            None => number.as_f64().unwrap_or(f64::NAN).into(),
-        },
-        Value::Array(items) => items
-            .into_iter()
-            .map(|item| to_cel(item, census))
-            .collect::<Result<Vec<_>, _>>()?
-            .into(),
-        Value::Object(members) => {
-            // An upstream that ignores case could read the value that the condition did not.
-            let mut folded = HashSet::new();
-            if let Some(key) = members.keys().find(|key| !folded.insert(json::fold_case(key))) {
-                let key = text::shorten(key, 50);
-                return Err(format!("two argument keys differ only in letter case: {key:?}"));
-            }
-            let members = members.into_iter().map(|(key, value)| {
-                census.keys.entry(json::fold_case(&key)).or_default().insert(key.clone());
-                Ok((key, to_cel(value, census)?))
-            });
-            members.collect::<Result<HashMap<_, _>, String>>()?.into()
-        }
-    })
-}
-
-/// Whether `path` is `dir` or lies inside it, going by the text alone.
-pub fn is_under(path: &Path, dir: &Path) -> bool {
-    fn resolve(path: &Path) -> Vec<Component<'_>> {
-        let mut parts = Vec::new();
-        for part in path.components() {
-            match (part, parts.last()) {
-                (Component::CurDir, _) | (Component::ParentDir, Some(Component::RootDir)) => {}
-                (Component::ParentDir, Some(Component::Normal(_))) => drop(parts.pop()),
-                _ => parts.push(part),
-            }
-        }
-        parts
-    }
-    let (path, dir) = (resolve(path), resolve(dir));
-    let rest = path.strip_prefix(dir.as_slice());
-    rest.is_some_and(|rest| rest.iter().all(|part| matches!(part, Component::Normal(_))))
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
 
     fn evaluate(source: &str, arguments: &str) -> Result<bool, String> {
         let seen = Seen::from(["web".to_owned()]);
-        Condition::compile(source)?.holds(&Facts::new("pay", "refund", arguments, &seen))
+        let condition = Condition::compile(source).map_err(|error| error.to_string())?;
+        condition
+            .holds(&Facts::new("pay", "refund", arguments, &seen))
+            .map_err(|why| why.to_string())
     }
 
     #[test]
@@ -308,20 +257,59 @@ mod tests {
     }
 
     #[test]
-    fn containment_is_by_resolved_components() {
-        for (path, dir, expected) in [
-            ("/srv/a/b", "/srv/a", true),
-            ("/srv/a", "/srv/a/", true),
-            ("/srv/./x/../a//b", "/srv/a", true),
-            ("/../srv/a/b", "/srv/a", true),
-            ("/srv/ab", "/srv/a", false),
-            ("/srv/a/../b", "/srv/a", false),
-            ("srv/a/b", "/srv/a", false),
-            ("a/b", ".", true),
-            ("a/../../b", ".", false),
-            ("/etc", ".", false),
-        ] {
-            assert_eq!(is_under(Path::new(path), Path::new(dir)), expected, "{path} in {dir}");
+    fn large_arguments_are_judged_as_small_ones_are() {
+        let small = r#""a":{"b":[1,{"c":"x"}],"s":"é"},"l":["b",2],"n":2.5,"z":null"#;
+        let padded = |bytes| format!(r#"{{{small},"pad":"{}"}}"#, "x".repeat(bytes));
+        let sources = [
+            "args.a.b[1].c == 'x'",
+            "args['a']['s'] == 'é'",
+            "args.a.b == [1, {'c': 'x'}]",
+            "has(args.a.b) && !has(args.a.q)",
+            "has(args.z) && args.z == null",
+            "has(args.n.q)",
+            "has(args.q.q)",
+            "'b' in args.a",
+            "'b' in args.l",
+            "'q' in args.a",
+            "'b' in args.n",
+            "'n' in args && args.n > 2",
+            "size(args.l) == 2",
+            "args.a.size() == 2",
+            "size(args.a.s) == 1",
+            "size(args.n) == 0",
+            "size(args) == 5",
+            "size(args.l) == 2 && args.l[1] == 2",
+            "size(args.a) == 2 && args.a.s == 'é'",
+            "size(args.l + args.l) == 4",
+            "args.l.exists(args, args == 2)",
+            "args.exists(k, k == 'z')",
+            "args[args.l[0] == 'b' ? 'n' : 'z'] > 2",
+            "(has(args.a) ? args.a : args).s == 'é'",
+            "[args][0].n > 2",
+            "type(args.a) == map && has(args.a.s)",
+            "args.q > 1",
+            "args.l.q > 1",
+        ];
+        for source in sources {
+            let [whole, in_part] =
+                [0, BUILT_WHOLE_BYTES].map(|bytes| evaluate(source, &padded(bytes)));
+            assert_eq!(in_part, whole, "{source}");
         }
+        assert!(
+            sources.iter().filter(|source| evaluate(source, &padded(0)) == Ok(true)).count() > 18
+        );
+    }
+
+    #[test]
+    fn only_the_values_that_a_condition_uses_are_limited() {
+        let arguments = format!(r#"{{"n":1,"rows":[{}{{"Force":0}}]}}"#, "0,".repeat(300_000));
+        assert_eq!(
+            evaluate("args.n == 1 && has(args.rows) && size(args.rows) == 300001", &arguments),
+            Ok(true)
+        );
+        assert!(
+            evaluate("1 in args.rows", &arguments).unwrap_err().contains("more than 250000 values")
+        );
+        assert!(evaluate("has(args.force)", &arguments).unwrap_err().contains("letter case"));
     }
 }

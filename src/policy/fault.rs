@@ -1,14 +1,36 @@
 //! Why a policy file does not load, and where in it.
 
 use std::fmt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use crate::json::{self, Object};
+use miette::{SourceCode, SourceSpan};
+
 use crate::text;
+use crate::wire::json::{self, Object};
 
 const EXCERPT_CHARS: usize = 60;
 
+/// What is wrong at one place in a policy document.
+#[derive(Debug, thiserror::Error)]
+#[error("{place}{}{why}", if .place.is_empty() { "" } else { ": " })]
+pub struct Flaw {
+    /// Such as `rules[2].tool`. Empty for the whole.
+    place: String,
+    why: String,
+}
+
+impl Flaw {
+    pub(super) fn at(place: impl Into<String>, why: impl ToString) -> Self {
+        Self { place: place.into(), why: why.to_string() }
+    }
+
+    pub(super) fn under(self, outer: impl fmt::Display) -> Self {
+        Self { place: format!("{outer}.{}", self.place), ..self }
+    }
+}
+
 /// It displays as one line.
+#[derive(Debug, thiserror::Error)]
 pub struct PolicyFault {
     file: PathBuf,
     /// The line and the column, from 1.
@@ -18,25 +40,32 @@ pub struct PolicyFault {
 }
 
 impl PolicyFault {
-    pub(super) fn in_file(file: PathBuf, message: String) -> Self {
-        Self { file, position: None, message, line: String::new() }
+    pub(super) fn in_file(file: &Path, why: impl ToString) -> Self {
+        Self {
+            file: file.to_owned(),
+            position: None,
+            message: why.to_string(),
+            line: String::new(),
+        }
     }
 
-    pub(super) fn at(file: PathBuf, text: &str, offset: usize, message: String) -> Self {
-        let before = text.get(..offset).unwrap_or(text);
-        let line_start = before.rfind('\n').map_or(0, |newline| newline + 1);
-        let position = (before.matches('\n').count() + 1, before[line_start..].chars().count() + 1);
-        let line = text[line_start..].lines().next().unwrap_or_default().to_owned();
-        Self { file, position: Some(position), message, line }
+    pub(super) fn at(file: &Path, text: &str, offset: usize, why: impl ToString) -> Self {
+        let fault = Self::in_file(file, why);
+        let Ok(place) = text.read_span(&SourceSpan::from(offset), 0, 0) else { return fault };
+        let rest = text.get(offset - place.column()..).unwrap_or_default();
+        // miette counts a column in bytes, and people in characters.
+        let column = rest.char_indices().take_while(|(at, _)| *at < place.column()).count();
+        let line = rest.lines().next().unwrap_or_default().to_owned();
+        Self { position: Some((place.line() + 1, column + 1)), line, ..fault }
     }
 
-    /// For a `message` that starts with a place in the document, such as `rules[2].tool: `.
-    pub(super) fn at_place(file: PathBuf, text: &str, message: String) -> Self {
-        let (mut value, mut rest) = (text.trim(), message.as_str());
+    pub(super) fn of_flaw(file: &Path, text: &str, flaw: Flaw) -> Self {
+        let (mut value, mut rest) = (text.trim(), flaw.place.as_str());
         while let Some((child, tail)) = step(value, rest) {
             (value, rest) = (child, tail.strip_prefix('.').unwrap_or(tail));
         }
-        Self::at(file, text, value.as_ptr().addr() - text.as_ptr().addr(), with_hint(message))
+        let offset = value.as_ptr().addr() - text.as_ptr().addr();
+        Self::at(file, text, offset, Flaw { why: with_hint(flaw.why), ..flaw })
     }
 
     /// The line, and under it a mark at the column. A line that may hold a secret is not shown.
@@ -63,13 +92,15 @@ impl PolicyFault {
 /// The child of `value` that `place` starts with, and the rest of `place`.
 fn step<'v, 'p>(value: &'v str, place: &'p str) -> Option<(&'v str, &'p str)> {
     if let Some((index, rest)) = place.strip_prefix('[').and_then(|rest| rest.split_once(']')) {
-        return Some((json::items(value)?.get(index.parse::<usize>().ok()?)?, rest));
+        return Some((json::items(value)?.nth(index.parse().ok()?)?, rest));
     }
     let object = Object::parse(value).ok()?;
-    let fits =
-        |key: &&str| place.strip_prefix(*key).is_some_and(|rest| rest.starts_with(['.', '[', ':']));
-    let key = object.keys().filter(fits).max_by_key(|key| key.len())?;
-    Some((json::get_in(value, &[key])?, &place[key.len()..]))
+    let rests = object
+        .members()
+        .filter_map(|(key, child)| Some((child, place.strip_prefix(&*key.decoded())?)));
+    let is_whole_key =
+        |rest: &str| !place.is_empty() && (rest.is_empty() || rest.starts_with(['.', '[']));
+    rests.filter(|(_, rest)| is_whole_key(rest)).min_by_key(|(_, rest)| rest.len())
 }
 
 /// serde lists every name that it knows. One that is close is the better hint.

@@ -7,47 +7,47 @@ use std::sync::Arc;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::{Condition, Effect, Glob, Policy, PolicyFault, Rule, Server, UNKNOWN_LABEL, Version};
-use crate::config::TOKEN_VARIABLE;
-use crate::contract::policy::*;
-use crate::tally::{Approval, Mode};
-use crate::{json, text};
+use super::{
+    Condition, Effect, Flaw, Glob, Policy, PolicyFault, Rule, Server, UNKNOWN_LABEL, Version,
+};
+use crate::model::tally::{Approval, Mode};
+use crate::os::env::TOKEN_VARIABLE;
+use crate::text;
+use crate::wire::contract::policy::*;
+use crate::wire::json;
 
 const MAX_TTL_MS: u64 = 86_400_000;
 const DEFAULT_HOLD_MS: u64 = 50_000;
 
 impl Policy {
     pub fn load(path: &Path, gate_id: &str) -> Result<Self, PolicyFault> {
-        let in_file = |why| PolicyFault::in_file(path.to_owned(), why);
-        let (text, bytes) = json::read_text(path).map_err(in_file)?;
-        let document = json::parse_file(&text).map_err(|(error, why)| {
-            PolicyFault::at(path.to_owned(), &text, json::offset_of(&error, &text), why)
-        })?;
-        let file = std::path::absolute(path).map_err(|error| in_file(error.to_string()))?;
+        let (text, bytes) = json::read_text(path).map_err(|why| PolicyFault::in_file(path, why))?;
+        let document =
+            json::parse_file(&text).map_err(|why| PolicyFault::at(path, &text, why.offset, why))?;
+        let file = std::path::absolute(path).map_err(|why| PolicyFault::in_file(path, why))?;
         Self::from_json(&document, json::sha256(bytes), file.parent().unwrap_or(&file), gate_id)
-            .map_err(|why| PolicyFault::at_place(path.to_owned(), &text, why))
+            .map_err(|flaw| PolicyFault::of_flaw(path, &text, flaw))
     }
 
-    /// An error starts with its place in the document.
     pub fn from_json(
         document: &Value,
         digest: String,
         folder: &Path,
         gate_id: &str,
-    ) -> Result<Self, String> {
+    ) -> Result<Self, Flaw> {
         if !document.is_object() {
-            return Err("a policy is a JSON object".to_owned());
+            return Err(Flaw::at("", "a policy is a JSON object"));
         }
         match document.get("version") {
             Some(version) if version == 1 => version_1(shape(document)?, digest, gate_id),
             Some(version) if version == 2 => version_2(shape(document)?, digest, folder, gate_id),
-            Some(version) => Err(format!("version: must be 1 or 2, not {version}")),
-            None => Err("missing field `version`, which is 1 or 2".to_owned()),
+            Some(version) => Err(Flaw::at("version", format!("must be 1 or 2, not {version}"))),
+            None => Err(Flaw::at("", "missing field `version`, which is 1 or 2")),
         }
     }
 }
 
-fn shape<T: DeserializeOwned>(document: &Value) -> Result<T, String> {
+fn shape<T: DeserializeOwned>(document: &Value) -> Result<T, Flaw> {
     refuse_loose_shapes(document, "")?;
     serde_path_to_error::deserialize(document).map_err(|error| {
         let in_plain_words = [
@@ -60,21 +60,25 @@ fn shape<T: DeserializeOwned>(document: &Value) -> Result<T, String> {
             ("struct ServerV2", "an object"),
             ("variant", "value"),
         ];
-        in_plain_words.iter().fold(error.to_string(), |text, (from, to)| text.replace(from, to))
+        let why = in_plain_words
+            .iter()
+            .fold(error.inner().to_string(), |text, (from, to)| text.replace(from, to));
+        let is_root = error.path().iter().next().is_none();
+        Flaw::at(if is_root { String::new() } else { error.path().to_string() }, why)
     })
 }
 
 /// serde would take `null` for a missing key, and a list for a rule or a server.
-fn refuse_loose_shapes(value: &Value, place: &str) -> Result<(), String> {
+fn refuse_loose_shapes(value: &Value, place: &str) -> Result<(), Flaw> {
     let inner = |child: &Value, child_place: String| match child {
         Value::Array(_) if place == "rules" || place == "servers" => {
-            Err(format!("{child_place}: must be an object"))
+            Err(Flaw::at(child_place, "must be an object"))
         }
         _ => refuse_loose_shapes(child, &child_place),
     };
     let dot = if place.is_empty() { "" } else { "." };
     match value {
-        Value::Null => Err(format!("{place}: must not be null; give a value or leave the key out")),
+        Value::Null => Err(Flaw::at(place, "must not be null; give a value or leave the key out")),
         Value::Array(items) => items
             .iter()
             .enumerate()
@@ -98,19 +102,23 @@ struct ApprovalFields {
 }
 
 impl ApprovalFields {
-    fn into_effect(self, gate_id: &str) -> Result<Effect, String> {
+    fn into_effect(self, gate_id: &str) -> Result<Effect, Flaw> {
         if self.participants.iter().any(|name| name == gate_id) {
-            return Err(format!(
-                "participants: {gate_id:?} is the gate's own identity (MACP_AGENT_ID), which cannot approve"
+            return Err(Flaw::at(
+                "participants",
+                format!(
+                    "{gate_id:?} is the gate's own identity (MACP_AGENT_ID), which cannot approve"
+                ),
             ));
         }
         let threshold = self.threshold.map(|count| count.get().try_into().unwrap_or(usize::MAX));
-        let base =
-            Approval::new(self.mode, self.participants, threshold).map_err(|e| e.to_string())?;
+        let base = Approval::new(self.mode, self.participants, threshold)
+            .map_err(|error| Flaw::at(error.field, error.why))?;
         let ttl_ms = self.ttl_ms.map_or(base.ttl_ms, NonZeroU64::get);
         if ttl_ms > MAX_TTL_MS {
-            return Err(format!(
-                "ttl_ms: {ttl_ms} is over the runtime's limit of {MAX_TTL_MS} (24 hours)"
+            return Err(Flaw::at(
+                "ttl_ms",
+                format!("{ttl_ms} is over the runtime's limit of {MAX_TTL_MS} (24 hours)"),
             ));
         }
         Ok(Effect::Approve(Arc::new(Approval {
@@ -125,13 +133,13 @@ impl ApprovalFields {
 
 fn each_rule<R>(
     rules: Vec<R>,
-    convert: impl Fn(R) -> Result<Rule, String>,
-) -> Result<Vec<Rule>, String> {
-    let at = |(index, rule)| convert(rule).map_err(|why| format!("rules[{index}].{why}"));
+    convert: impl Fn(R) -> Result<Rule, Flaw>,
+) -> Result<Vec<Rule>, Flaw> {
+    let at = |(index, rule)| convert(rule).map_err(|flaw| flaw.under(format!("rules[{index}]")));
     rules.into_iter().enumerate().map(at).collect()
 }
 
-fn version_1(file: PolicyV1, digest: String, gate_id: &str) -> Result<Policy, String> {
+fn version_1(file: PolicyV1, digest: String, gate_id: &str) -> Result<Policy, Flaw> {
     let rules = each_rule(file.rules, |rule| {
         let description = rule.description.map(String::from);
         let approval = ApprovalFields {
@@ -167,25 +175,22 @@ fn version_1(file: PolicyV1, digest: String, gate_id: &str) -> Result<Policy, St
     })
 }
 
-fn version_2(
-    file: PolicyV2,
-    digest: String,
-    folder: &Path,
-    gate_id: &str,
-) -> Result<Policy, String> {
+fn version_2(file: PolicyV2, digest: String, folder: &Path, gate_id: &str) -> Result<Policy, Flaw> {
     if file.servers.is_empty() || file.servers.contains_key("") {
-        return Err("servers: must have at least one server, each under a non-empty key".to_owned());
+        return Err(Flaw::at(
+            "servers",
+            "must have at least one server, each under a non-empty key",
+        ));
     }
     let alone = file.servers.len() == 1;
     let servers = file.servers.into_iter().map(|(key, spec)| {
-        server(&key, spec, alone, folder).map_err(|why| format!("servers.{key}.{why}"))
+        server(&key, spec, alone, folder).map_err(|flaw| flaw.under(format!("servers.{key}")))
     });
     let servers = servers.collect::<Result<Vec<_>, _>>()?;
     let mask = file.mask.iter().enumerate().map(|(index, pointer)| {
         let path = pointer.strip_prefix('/').ok_or_else(|| {
-            format!(
-                "mask[{index}]: must be a JSON Pointer into the arguments, such as \"/card/number\""
-            )
+            let why = "must be a JSON Pointer into the arguments, such as \"/card/number\"";
+            Flaw::at(format!("mask[{index}]"), why)
         })?;
         Ok(path.split('/').map(|key| key.replace("~1", "/").replace("~0", "~")).collect())
     });
@@ -198,28 +203,31 @@ fn version_2(
         hold_ms: Some(file.hold_ms.unwrap_or(DEFAULT_HOLD_MS).min(2 * MAX_TTL_MS))
             .filter(|ms| *ms > 0),
         keep_on_cancel: file.keep_on_cancel.unwrap_or(false),
-        mask: mask.collect::<Result<_, String>>()?,
+        mask: mask.collect::<Result<_, Flaw>>()?,
     })
 }
 
-fn server(key: &str, spec: ServerV2, alone: bool, folder: &Path) -> Result<Server, String> {
+fn server(key: &str, spec: ServerV2, alone: bool, folder: &Path) -> Result<Server, Flaw> {
     let env_passthrough: Vec<String> = spec.env_passthrough.into_iter().map(String::from).collect();
     let named = spec.env.keys().map(|name| ("env", name));
     for (field, name) in named.chain(env_passthrough.iter().map(|name| ("env_passthrough", name))) {
         if name.eq_ignore_ascii_case(TOKEN_VARIABLE) {
-            return Err(format!("{field}: {name} is the gate's own and is never passed on"));
+            return Err(Flaw::at(
+                field,
+                format!("{name} is the gate's own and is never passed on"),
+            ));
         }
         if name.is_empty() || name.contains(['=', '\0']) {
             let name = name.split('=').next().unwrap_or_default();
-            return Err(format!("{field}: give the variable's name alone, as in {name:?}"));
+            return Err(Flaw::at(field, format!("give the variable's name alone, as in {name:?}")));
         }
     }
     let command = match spec.command {
         Some(program) => [program.into()].into_iter().chain(spec.args).map(Into::into).collect(),
         None if !alone => {
-            return Err("command: is required when there are several servers".to_owned());
+            return Err(Flaw::at("command", "is required when there are several servers"));
         }
-        None if !spec.args.is_empty() => return Err("args: needs a command".to_owned()),
+        None if !spec.args.is_empty() => return Err(Flaw::at("args", "needs a command")),
         None => Vec::new(),
     };
     Ok(Server {
@@ -234,19 +242,19 @@ fn server(key: &str, spec: ServerV2, alone: bool, folder: &Path) -> Result<Serve
 }
 
 /// A rule with a mistyped name would silently match nothing, or wait for nobody.
-fn check_names(rule: &RuleV2) -> Result<(), String> {
+fn check_names(rule: &RuleV2) -> Result<(), Flaw> {
     let approvers = rule.participants.iter().flatten().map(|name| ("participants", name.as_str()));
     let labels = rule.result_label.iter().map(|label| ("result_label", label.as_str()));
     let mut names = [("tool", rule.tool.as_str())].into_iter().chain(approvers).chain(labels);
     match names.find(|(_, name)| name.trim() != text::visible(name)) {
         Some((field, name)) => {
-            Err(format!("{field}: {name:?} has a stray space or a hidden character"))
+            Err(Flaw::at(field, format!("{name:?} has a stray space or a hidden character")))
         }
         None => Ok(()),
     }
 }
 
-fn rule_2(rule: RuleV2, servers: &[Server], gate_id: &str) -> Result<Rule, String> {
+fn rule_2(rule: RuleV2, servers: &[Server], gate_id: &str) -> Result<Rule, Flaw> {
     check_names(&rule)?;
     let description = rule.description.map(String::from);
     let approval_fields = [
@@ -272,8 +280,9 @@ fn rule_2(rule: RuleV2, servers: &[Server], gate_id: &str) -> Result<Rule, Strin
         }
         .into_effect(gate_id)?,
         (effect, Some((field, _))) => {
-            return Err(format!(
-                "{field}: belongs to the effect \"approve\", and this rule's is \"{effect}\""
+            return Err(Flaw::at(
+                *field,
+                format!("belongs to the effect \"approve\", and this rule's is \"{effect}\""),
             ));
         }
         (RuleV2Effect::Allow, None) => Effect::Allow,
@@ -283,14 +292,17 @@ fn rule_2(rule: RuleV2, servers: &[Server], gate_id: &str) -> Result<Rule, Strin
     if let Some(glob) = server.as_ref().filter(|glob| !servers.iter().any(|s| glob.matches(&s.key)))
     {
         let keys: Vec<_> = servers.iter().map(|server| server.key.as_str()).collect();
-        return Err(format!("server: {:?} matches none of {}", glob.as_str(), keys.join(", ")));
+        return Err(Flaw::at(
+            "server",
+            format!("{:?} matches none of {}", glob.as_str(), keys.join(", ")),
+        ));
     }
     let when = rule.when.map(|source| Condition::compile(&source));
     let label = rule.result_label.as_ref().map_or(UNKNOWN_LABEL, |label| label.as_str());
     Ok(Rule {
         server,
         tool: Glob::new(&rule.tool),
-        when: when.transpose().map_err(|why| format!("when: {why}"))?,
+        when: when.transpose().map_err(|why| Flaw::at("when", why))?,
         effect,
         label: (label != "none").then(|| label.into()),
         description,

@@ -1,10 +1,13 @@
-//! A gate's policy. Both file versions load into this one type.
+//! A gate's policy, and how it decides a call. Both file versions load into this one type.
 
+mod arguments;
 mod condition;
 mod fault;
+mod launch;
 mod load;
+mod paths;
 mod survey;
-mod upstream;
+mod warnings;
 
 use std::collections::BTreeSet;
 use std::fmt;
@@ -12,11 +15,12 @@ use std::sync::Arc;
 
 use wildmatch::WildMatch;
 
-pub use self::condition::{Condition, Facts, is_under};
-pub use self::fault::PolicyFault;
-pub use self::upstream::{Launch, LaunchFault, Server};
-use crate::tally::Approval;
-use crate::text;
+pub use self::condition::{Condition, Facts, Failure};
+pub use self::fault::{Flaw, PolicyFault};
+pub use self::launch::{Launch, LaunchFault, SecondCommand, Server};
+pub use self::paths::is_under;
+use crate::model::tally::Approval;
+use crate::model::{EffectKind, ServerId};
 
 /// The label of a result whose rule gives none.
 pub const UNKNOWN_LABEL: &str = "unknown";
@@ -71,7 +75,7 @@ pub enum Decider {
 /// A condition that could not be evaluated. The call is refused: no rule is ever skipped.
 pub struct RuleFailure {
     pub rule: Decider,
-    pub cause: String,
+    pub cause: Failure,
 }
 
 /// How a rule fared against one call.
@@ -79,7 +83,7 @@ pub enum Fit {
     OtherServer,
     OtherTool,
     ConditionFalse,
-    ConditionFailed(String),
+    ConditionFailed(Failure),
     Matches,
 }
 
@@ -134,6 +138,14 @@ impl Rule {
 }
 
 impl Policy {
+    pub fn server(&self, id: ServerId) -> &Server {
+        &self.servers[id.0]
+    }
+
+    pub fn server_ids(&self) -> impl Iterator<Item = ServerId> + use<> {
+        (0..self.servers.len()).map(ServerId)
+    }
+
     pub fn decide(&self, facts: &Facts) -> Result<Decider, RuleFailure> {
         for (index, rule) in self.rules.iter().enumerate() {
             match rule.fit(facts) {
@@ -183,45 +195,6 @@ impl Policy {
     pub fn can_reach(&self, server: &str, tool: &str) -> bool {
         self.deciders(server, tool).into_iter().any(|decider| *self.effect(decider) != Effect::Deny)
     }
-
-    /// A warning for each label that a condition looks for and no rule gives.
-    pub fn idle_labels(&self) -> Vec<String> {
-        let given: BTreeSet<_> = self
-            .rules
-            .iter()
-            .filter_map(|rule| rule.label.as_deref())
-            .chain([UNKNOWN_LABEL])
-            .collect();
-        let mut warnings = Vec::new();
-        for (index, when) in self
-            .rules
-            .iter()
-            .enumerate()
-            .filter_map(|(index, rule)| Some((index, rule.when.as_ref()?)))
-        {
-            for label in when.labels().iter().filter(|label| !given.contains(label.as_str())) {
-                let (rule, nearest) = (
-                    Decider::Rule(index),
-                    text::nearest(label, given.iter().copied()).unwrap_or_default(),
-                );
-                warnings.push(format!("{rule} looks for the label {label:?}, which no rule gives; the nearest is {nearest:?}"));
-            }
-        }
-        warnings
-    }
-
-    /// A warning for each rule that names none of `tools`, which are pairs of server and tool.
-    pub fn idle_rules(&self, tools: &[(&str, String)]) -> Vec<(Decider, String)> {
-        let idle = |rule: &Rule| !tools.iter().any(|(server, tool)| rule.names(server, tool));
-        let warn = |(index, rule): (usize, &Rule)| {
-            let (decider, glob) = (Decider::Rule(index), rule.tool.as_str());
-            let offered = tools.iter().filter(|(server, _)| rule.applies_to(server));
-            let nearest = text::nearest(glob, offered.map(|(_, tool)| tool.as_str()));
-            let hint = nearest.map(|tool| format!("; the nearest is {tool:?}")).unwrap_or_default();
-            (decider, format!("{decider} ({glob:?}) matches no listed tool{hint}"))
-        };
-        self.rules.iter().enumerate().filter(|(_, rule)| idle(rule)).map(warn).collect()
-    }
 }
 
 impl fmt::Display for Decider {
@@ -234,11 +207,11 @@ impl fmt::Display for Decider {
 }
 
 impl Effect {
-    pub fn name(&self) -> &'static str {
+    pub fn kind(&self) -> EffectKind {
         match self {
-            Self::Allow => "allow",
-            Self::Deny => "deny",
-            Self::Approve(_) => "approve",
+            Self::Allow => EffectKind::Allow,
+            Self::Deny => EffectKind::Deny,
+            Self::Approve(_) => EffectKind::Approve,
         }
     }
 }
@@ -247,7 +220,7 @@ impl fmt::Display for Effect {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Approve(approval) => write!(f, "approve ({})", approval.summary()),
-            _ => f.write_str(self.name()),
+            _ => self.kind().fmt(f),
         }
     }
 }

@@ -4,7 +4,9 @@ use std::collections::{BTreeSet, HashMap};
 
 use cel::common::ast::{CallExpr, EntryExpr, Expr, IdedExpr, LiteralValue, operators};
 
-use crate::{json, text};
+use super::arguments::Need;
+use crate::text;
+use crate::wire::json;
 
 const VARIABLES: [&str; 4] = ["args", "tool", "server", "seen"];
 const TYPES: [&str; 10] =
@@ -27,8 +29,33 @@ const FUNCTIONS: [&str; 14] = [
 ];
 const MAX_DEGREE: u32 = 3;
 
+/// Why a condition does not load.
+#[derive(Debug, thiserror::Error)]
+pub enum ConditionError {
+    #[error("is longer than {0} bytes")]
+    TooLong(usize),
+    #[error("is nested too deeply")]
+    TooDeep,
+    #[error("column {column}: {why}")]
+    Syntax { column: isize, why: String },
+    #[error("is not valid CEL")]
+    Invalid,
+    #[error("its loops nest more than {MAX_DEGREE} deep")]
+    DeepLoops,
+    #[error("unknown {kind} {name:?}; the nearest is {nearest:?}")]
+    Unknown { kind: &'static str, name: String, nearest: &'static str },
+    #[error("it has no message types to build")]
+    Message,
+    #[error("under takes a path and a folder")]
+    UnderArguments,
+    #[error("{0:?} is not a regular expression")]
+    Pattern(String),
+}
+
 #[derive(Default)]
 pub struct Survey {
+    /// All of the arguments that its value can depend on.
+    pub needs: Need,
     /// Its cost grows as the size of the arguments to this power. Zero if it has no loop.
     pub degree: u32,
     /// The keys that it reads, by their case-folded form.
@@ -40,16 +67,22 @@ pub struct Survey {
 }
 
 impl Survey {
-    pub fn of(expression: &IdedExpr) -> Result<Self, String> {
+    pub fn of(expression: &IdedExpr) -> Result<Self, ConditionError> {
         let mut survey = Self::default();
-        survey.visit(expression, 0)?;
+        survey.visit(expression, 0, Need::All)?;
         match survey.degree > MAX_DEGREE {
-            true => Err(format!("its loops nest more than {MAX_DEGREE} deep")),
+            true => Err(ConditionError::DeepLoops),
             false => Ok(survey),
         }
     }
 
-    fn visit(&mut self, expression: &IdedExpr, loops: u32) -> Result<(), String> {
+    /// `need` is how much of this expression's value is used.
+    fn visit(
+        &mut self,
+        expression: &IdedExpr,
+        loops: u32,
+        need: Need,
+    ) -> Result<(), ConditionError> {
         let children: Vec<&IdedExpr> = match &expression.expr {
             Expr::Ident(name) if self.bound.contains(name) || TYPES.contains(&name.as_str()) => {
                 Vec::new()
@@ -58,6 +91,9 @@ impl Survey {
                 return Err(unknown("variable", name, &VARIABLES));
             }
             Expr::Ident(name) => {
+                if name == "args" {
+                    self.needs.add(need);
+                }
                 // Each turn of a loop may then go through all of the arguments again.
                 if name == "args" && loops > 0 {
                     self.degree = self.degree.max(loops + 1);
@@ -66,22 +102,30 @@ impl Survey {
             }
             Expr::Select(select) => {
                 self.reads(&select.field);
-                vec![&select.operand]
+                let need = if select.test { Need::Presence } else { need };
+                return self.visit(&select.operand, loops, Need::at(&select.field, need));
             }
             Expr::Call(call) => {
                 self.check_call(call)?;
-                call.target.as_deref().into_iter().chain(&call.args).collect()
+                let operands: Vec<_> =
+                    call.target.as_deref().into_iter().chain(&call.args).collect();
+                match narrowed(&call.func_name, &operands, need) {
+                    Some((operand, need)) => return self.visit(operand, loops, need),
+                    None => operands,
+                }
             }
             Expr::Comprehension(each) => {
                 self.degree = self.degree.max(loops + 1);
-                self.visit(&each.iter_range, loops)?;
+                [&each.iter_range, &each.accu_init]
+                    .into_iter()
+                    .try_for_each(|start| self.visit(start, loops, Need::All))?;
                 let outer = self.bound.len();
                 self.bound.extend(
                     [&each.iter_var, &each.accu_var].into_iter().chain(&each.iter_var2).cloned(),
                 );
                 [&each.loop_cond, &each.loop_step, &each.result]
                     .into_iter()
-                    .try_for_each(|body| self.visit(body, loops + 1))?;
+                    .try_for_each(|body| self.visit(body, loops + 1, Need::All))?;
                 self.bound.truncate(outer);
                 Vec::new()
             }
@@ -94,13 +138,13 @@ impl Survey {
                     EntryExpr::StructField(field) => vec![&field.value],
                 })
                 .collect(),
-            Expr::Struct(_) => return Err("it has no message types to build".to_owned()),
+            Expr::Struct(_) => return Err(ConditionError::Message),
             Expr::Literal(_) | Expr::Unspecified => Vec::new(),
         };
-        children.into_iter().try_for_each(|child| self.visit(child, loops))
+        children.into_iter().try_for_each(|child| self.visit(child, loops, Need::All))
     }
 
-    fn check_call(&mut self, call: &CallExpr) -> Result<(), String> {
+    fn check_call(&mut self, call: &CallExpr) -> Result<(), ConditionError> {
         let name = call.func_name.as_str();
         // Operators have names such as `_>_` and `@in`.
         if name.starts_with(char::is_alphabetic) && !FUNCTIONS.contains(&name) {
@@ -109,11 +153,11 @@ impl Survey {
         match (name, call.args.iter().map(|argument| &argument.expr).collect::<Vec<_>>().as_slice())
         {
             ("under", arguments) if arguments.len() + usize::from(call.target.is_some()) != 2 => {
-                return Err("under takes a path and a folder".to_owned());
+                return Err(ConditionError::UnderArguments);
             }
             ("matches", [.., Expr::Literal(LiteralValue::String(pattern))]) => {
                 regex::Regex::new(pattern)
-                    .map_err(|_| format!("{:?} is not a regular expression", &**pattern))?;
+                    .map_err(|_| ConditionError::Pattern(pattern.to_string()))?;
             }
             (operators::IN, [Expr::Literal(LiteralValue::String(label)), Expr::Ident(list)])
                 if list == "seen" =>
@@ -132,9 +176,25 @@ impl Survey {
     }
 }
 
-fn unknown(kind: &str, name: &str, known: &[&str]) -> String {
-    format!(
-        "unknown {kind} {name:?}; the nearest is {:?}",
-        text::nearest(name, known.iter().copied()).unwrap_or_default()
-    )
+/// The one operand that is no literal, for a call that uses only a part of it.
+fn narrowed<'a>(
+    function: &str,
+    operands: &[&'a IdedExpr],
+    need: Need,
+) -> Option<(&'a IdedExpr, Need)> {
+    let text = |operand: &'a IdedExpr| match &operand.expr {
+        Expr::Literal(LiteralValue::String(text)) => Some(&**text),
+        _ => None,
+    };
+    match (function, operands) {
+        ("size", [sized]) => Some((sized, Need::Size)),
+        (operators::INDEX, [map, key]) => Some((map, Need::at(text(key)?, need))),
+        (operators::IN, [key, map]) => Some((map, Need::at(text(key)?, Need::Presence))),
+        _ => None,
+    }
+}
+
+fn unknown(kind: &'static str, name: &str, known: &[&'static str]) -> ConditionError {
+    let nearest = text::nearest(name, known.iter().copied()).unwrap_or_default();
+    ConditionError::Unknown { kind, name: name.to_owned(), nearest }
 }

@@ -65,14 +65,22 @@ pub fn duration(ms: i64) -> String {
 
 /// RFC 3339, in UTC.
 pub fn timestamp(unix_ms: i64) -> String {
-    let time = chrono::DateTime::from_timestamp_millis(unix_ms).unwrap_or_default();
-    time.to_rfc3339_opts(chrono::SecondsFormat::Secs, true)
+    let time = jiff::Timestamp::from_millisecond(unix_ms).unwrap_or_default();
+    format!("{time:.0}")
 }
 
 /// `word`, safe to paste into a POSIX shell.
 pub fn shell_word(word: &str) -> String {
     let word = visible(word);
     shlex::try_quote(&word).map_or_else(|_| String::new(), Cow::into_owned)
+}
+
+/// Labelled values, one a line. Empty ones are left out.
+pub fn details<'a>(rows: impl IntoIterator<Item = (&'a str, String)>) -> String {
+    let rows = rows.into_iter().filter(|(_, value)| !value.is_empty());
+    rows.map(|(label, value)| format!("  {label:12}{}", visible(&value)))
+        .collect::<Vec<_>>()
+        .join("\n")
 }
 
 /// Rows as aligned columns. Every cell is made [`visible`].

@@ -16,12 +16,16 @@ mod formats;
 mod gate;
 mod inbox;
 mod limits;
+#[cfg(target_os = "linux")]
+mod memory;
 mod notifications;
 mod policy_tools;
 mod policy_v2;
 mod receipts;
 mod server;
 mod several_servers;
+#[cfg(target_os = "linux")]
+mod slow_disk;
 mod teams;
 mod transparency;
 mod waiting;

@@ -1,6 +1,6 @@
-use macp_mcp::{Grant, UpstreamWriter};
+use macp_mcp::{Cleared, UpstreamWriter};
 
-fn misuse(upstream: &mut UpstreamWriter, grant: Grant) {
+fn misuse(upstream: &mut UpstreamWriter, grant: Cleared) {
     upstream.forward(grant, "{}");
     upstream.forward(grant, "{}");
 }

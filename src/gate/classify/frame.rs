@@ -2,11 +2,14 @@
 //! read differently is refused.
 
 use std::collections::HashSet;
+use std::hash::{BuildHasher, RandomState};
 use std::ops::Range;
 
 use super::Ungated;
-use crate::json::{self, Object};
-use crate::jsonrpc::{INVALID_PARAMS, INVALID_REQUEST, Id, Outline, PARSE_ERROR, Waiter};
+use crate::gate::refusal::ReplyStyle;
+use crate::text;
+use crate::wire::json::{self, Object};
+use crate::wire::jsonrpc::{ErrorCode, Id, Outline, Waiter};
 
 const TOOLS_CALL: &str = "tools/call";
 const ENVELOPE_KEYS: &[&str] = &["jsonrpc", "id", "method", "params", "result", "error"];
@@ -22,25 +25,21 @@ pub enum Frame {
     Response { id: Option<Id>, line: Ungated },
 }
 
-/// A `tools/call`, which no type lets upstream until it has been judged.
 #[derive(Debug)]
 pub struct CallRequest {
     pub id: Id,
-    pub name: String,
     pub progress_token: Option<Id>,
     pub style: ReplyStyle,
+    pub call: ToolCall,
+}
+
+/// A `tools/call`, which no type lets upstream until it has been judged.
+#[derive(Debug)]
+pub struct ToolCall {
+    pub name: String,
     pub round: Round,
     line: String,
     arguments: Option<Range<usize>>,
-}
-
-/// What the caller expects of a reply that the gate makes.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct ReplyStyle {
-    /// From revision 2026-07-28, every result has a `resultType`.
-    pub typed_result: bool,
-    /// It asked for a task, so a tool result would not be understood.
-    pub as_task: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -53,65 +52,104 @@ pub enum Round {
 #[derive(Debug)]
 pub struct Malformed {
     pub waiter: Waiter,
-    pub code: i32,
-    pub why: String,
+    pub fault: Fault,
 }
 
-type Fault = (i32, String);
+/// Why a line is not passed on.
+#[derive(Debug, thiserror::Error)]
+pub enum Fault {
+    #[error("it is {bytes} bytes, over the limit of {limit}")]
+    TooLarge { bytes: usize, limit: usize },
+    #[error("it is not UTF-8")]
+    NotText,
+    #[error("it is not a JSON object: {0}")]
+    NotObject(serde_json::Error),
+    #[error("it is not JSON-RPC")]
+    NotJsonRpc,
+    #[error("batches are not supported: send each message on its own line")]
+    Batch,
+    #[error("it is a batch of more than {0} messages")]
+    LongBatch(usize),
+    #[error(transparent)]
+    Text(#[from] json::TextFault),
+    #[error("{place}the key {key:?} is repeated, or could be taken for another")]
+    AmbiguousKey { place: &'static str, key: String },
+    #[error("it is both a request and a response")]
+    BothKinds,
+    #[error("it has no method, result or error")]
+    NeitherKind,
+    #[error("method must be a string")]
+    MethodType,
+    #[error("its method could be taken for another")]
+    AmbiguousMethod,
+    #[error("id must be a string or a number")]
+    IdType,
+    #[error("it has no id")]
+    ReplyWithoutId,
+    #[error("a tool call needs an id")]
+    CallWithoutId,
+    #[error("params must be an object whose name is a string without control characters")]
+    CallParams,
+}
+
+impl Fault {
+    pub fn code(&self) -> ErrorCode {
+        match self {
+            Self::NotText | Self::NotObject(_) => ErrorCode::Parse,
+            Self::CallParams => ErrorCode::InvalidParams,
+            _ => ErrorCode::InvalidRequest,
+        }
+    }
+}
 
 impl Frame {
     pub fn parse(bytes: Vec<u8>, max_nesting: usize) -> Result<Self, Malformed> {
         let malformed =
-            |line: &[u8], (code, why)| Malformed { waiter: Outline::of(line).waiter(), code, why };
-        let line = String::from_utf8(bytes).map_err(|error| {
-            malformed(error.as_bytes(), (PARSE_ERROR, "it is not UTF-8".to_owned()))
-        })?;
+            |line: &[u8], fault| Malformed { waiter: Outline::of(line).waiter(), fault };
+        let line = String::from_utf8(bytes)
+            .map_err(|error| malformed(error.as_bytes(), Fault::NotText))?;
         let mut frame =
             Self::read(&line, max_nesting).map_err(|fault| malformed(line.as_bytes(), fault))?;
-        let (Self::Call(CallRequest { line: slot, .. })
+        let (Self::Call(CallRequest { call: ToolCall { line: slot, .. }, .. })
         | Self::Request { line: Ungated(slot), .. }
         | Self::Notification { line: Ungated(slot), .. }
         | Self::Response { line: Ungated(slot), .. }) = &mut frame;
-        *slot = without_raw_cr(line);
+        *slot = on_one_line(line);
         Ok(frame)
     }
 
     /// The frame, still without its line.
     fn read(text: &str, max_nesting: usize) -> Result<Self, Fault> {
-        let invalid = |why: &str| (INVALID_REQUEST, why.to_owned());
         if text.trim_start().starts_with('[') {
-            return Err(invalid("batches are not supported: send each message on its own line"));
+            return Err(Fault::Batch);
         }
-        let envelope = Object::parse(text)
-            .map_err(|error| (PARSE_ERROR, format!("it is not a JSON object: {error}")))?;
-        json::check_text(text, max_nesting).map_err(|why| invalid(&why))?;
-        check_envelope(&envelope).map_err(|why| invalid(&why))?;
+        let envelope = Object::parse(text).map_err(Fault::NotObject)?;
+        json::check_text(text, max_nesting)?;
+        check_envelope(&envelope)?;
 
         let line = Ungated(String::new());
         let id = envelope.get("id").map(Id::parse);
         if envelope.get("method").is_none() {
             return Ok(Self::Response { id: id.flatten(), line });
         }
-        let method = envelope.string("method").ok_or_else(|| invalid("method must be a string"))?;
+        let method = envelope.string("method").ok_or(Fault::MethodType)?;
         let resembles_call = || json::fold_case(method.trim()) == TOOLS_CALL;
         if method.contains(char::is_control) || (method != TOOLS_CALL && resembles_call()) {
-            return Err(invalid("its method could be taken for another"));
+            return Err(Fault::AmbiguousMethod);
         }
         let params = envelope.object("params");
         if let Some(params) = &params {
             let known = if method == TOOLS_CALL { PARAMS_KEYS } else { &[] };
-            check_keys(params, known).map_err(|why| invalid(&format!("in params, {why}")))?;
+            check_keys(params, known, "in params, ")?;
         }
         match (id, method == TOOLS_CALL) {
-            (Some(None), _) => Err(invalid("id must be a string or a number")),
-            (None, true) => Err(invalid("a tool call needs an id")),
+            (Some(None), _) => Err(Fault::IdType),
+            (None, true) => Err(Fault::CallWithoutId),
             (None, false) => Ok(Self::Notification { method: method.into_owned(), line }),
             (Some(Some(id)), false) => Ok(Self::Request { id, method: method.into_owned(), line }),
             (Some(Some(id)), true) => {
                 let call = params.and_then(|params| CallRequest::read(id, text, &params));
-                let why =
-                    "params must be an object whose name is a string without control characters";
-                call.map(Self::Call).ok_or((INVALID_PARAMS, why.to_owned()))
+                call.map(Self::Call).ok_or(Fault::CallParams)
             }
         }
     }
@@ -129,18 +167,22 @@ impl CallRequest {
         };
         Some(Self {
             id,
-            name: name.into_owned(),
             progress_token: meta.get("progressToken").and_then(Id::parse),
             style: ReplyStyle {
                 typed_result: meta.has(VERSION_META_KEY),
                 as_task: params.has("task"),
             },
-            round: if continues { Round::next(params) } else { Round::First },
-            line: String::new(),
-            arguments: params.get("arguments").map(place),
+            call: ToolCall {
+                name: name.into_owned(),
+                round: if continues { Round::next(params) } else { Round::First },
+                line: String::new(),
+                arguments: params.get("arguments").map(place),
+            },
         })
     }
+}
 
+impl ToolCall {
     pub fn line(&self) -> &str {
         &self.line
     }
@@ -169,38 +211,54 @@ impl Round {
 }
 
 /// Refuses a message that is not plainly one request, notification or response.
-pub fn check_envelope(envelope: &Object) -> Result<(), String> {
-    check_keys(envelope, ENVELOPE_KEYS)?;
+pub fn check_envelope(envelope: &Object) -> Result<(), Fault> {
+    check_keys(envelope, ENVELOPE_KEYS, "")?;
     let is_reply = envelope.get("result").is_some() || envelope.get("error").is_some();
     match (envelope.get("method").is_some(), is_reply) {
-        (true, true) => Err("it is both a request and a response".to_owned()),
-        (false, false) => Err("it has no method, result or error".to_owned()),
+        (true, true) => Err(Fault::BothKinds),
+        (false, false) => Err(Fault::NeitherKind),
         _ => Ok(()),
     }
 }
 
-fn check_keys(object: &Object, known: &[&str]) -> Result<(), String> {
+fn check_keys(object: &Object, known: &[&str], place: &'static str) -> Result<(), Fault> {
     // Nearly every object has only known keys, once each.
-    let once = |name: &&&str| object.keys().any(|key| key == **name);
-    if known.iter().filter(once).count() == object.keys().count() {
+    if known.iter().filter(|name| object.get(name).is_some()).count() == object.keys().len() {
         return Ok(());
     }
-    let mut folded_keys = HashSet::new();
+    // There may be millions, so only keyed hashes are kept.
+    let (hasher, mut met) = (RandomState::new(), HashSet::new());
     for key in object.keys() {
-        let folded = json::fold_case(key);
+        let folded = json::fold_case(&key);
         let mimics = known.iter().any(|name| *name != key && name.eq_ignore_ascii_case(&folded));
-        if mimics || key.contains(char::is_control) || !folded_keys.insert(folded) {
-            let key = crate::text::shorten(key, 50);
-            return Err(format!("the key {key:?} is repeated, or could be taken for another"));
+        if mimics || key.contains(char::is_control) || !met.insert(hasher.hash_one(folded)) {
+            return Err(Fault::AmbiguousKey { place, key: text::shorten(&key, 50).into_owned() });
         }
     }
     Ok(())
 }
 
-/// In valid JSON a raw CR can only be white space, but some readers start a new line at it.
-pub fn without_raw_cr(line: String) -> String {
-    match memchr::memchr(b'\r', line.as_bytes()) {
-        Some(_) => line.replace('\r', " "),
+/// In valid JSON a raw CR or LF can only be white space, but a reader may start a new message at it.
+pub fn on_one_line(line: String) -> String {
+    match memchr::memchr2(b'\r', b'\n', line.as_bytes()) {
+        Some(_) => line.replace(['\r', '\n'], " "),
         None => line,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_reader_can_find_a_second_message_in_a_frame() {
+        let call = r#"{"jsonrpc":"2.0","id":2,"method":"tools/call","params":{"name":"write"}}"#;
+        for line_break in ["\n", "\r", "\r\n"] {
+            let ping = format!(
+                r#"{{"id":1,"method":"ping","params":{{"x":{line_break}{call}{line_break}}}}}"#
+            );
+            let frame = Ungated::unless_call(ping).unwrap();
+            assert!(frame.as_str().contains(call) && !frame.as_str().contains(['\r', '\n']));
+        }
     }
 }

@@ -5,12 +5,14 @@ mod frame;
 use std::sync::Arc;
 
 pub use self::frame::{
-    CallRequest, Frame, Malformed, ReplyStyle, Round, check_envelope, without_raw_cr,
+    CallRequest, Fault, Frame, Malformed, Round, ToolCall, check_envelope, on_one_line,
 };
-use super::Refusal;
+use super::refusal::Refusal;
+use crate::model::call::Call;
+use crate::model::tally::Approval;
 use crate::policy::{Decider, Effect, Facts, Policy, Seen};
-use crate::tally::Approval;
-use crate::{json, lines};
+use crate::transport::lines;
+use crate::wire::json;
 
 /// A line that may go upstream without a grant: it is not a tool call, or the policy allows it.
 #[derive(Clone, Debug)]
@@ -43,14 +45,15 @@ pub enum Judgement {
 }
 
 /// Judges `request` as a call of `tool` on `server`. `tool` is its name without any prefix.
-pub fn judge(
+pub fn judge<'a>(
     policy: &Policy,
-    seen: &Seen,
-    server: &str,
-    tool: &str,
-    request: &CallRequest,
-) -> (Decider, Judgement) {
-    let (decider, effect) = decide(policy, &Facts::new(server, tool, request.arguments(), seen));
+    seen: &'a Seen,
+    server: &'a str,
+    tool: &'a str,
+    request: &'a ToolCall,
+) -> (Facts<'a>, Decider, Judgement) {
+    let facts = Facts::new(server, tool, request.arguments(), seen);
+    let (decider, effect) = decide(policy, &facts);
     let judgement = match effect {
         Ok(Some(approval)) => Judgement::Hold(approval),
         Ok(None) if tool == request.name => Judgement::Allow(Ungated(lines::copy(request.line()))),
@@ -61,11 +64,13 @@ pub fn judge(
         ))),
         Err(refusal) => Judgement::Refuse(refusal),
     };
-    (decider, judgement)
+    (facts, decider, judgement)
 }
 
-/// The approval that the call needs, if any, or its refusal.
-pub fn decide(policy: &Policy, facts: &Facts) -> (Decider, Result<Option<Arc<Approval>>, Refusal>) {
+/// The approval that a call needs, if any, or its refusal.
+type Verdict = Result<Option<Arc<Approval>>, Refusal>;
+
+pub fn decide(policy: &Policy, facts: &Facts) -> (Decider, Verdict) {
     let decider = match policy.decide(facts) {
         Ok(decider) => decider,
         Err(failure) => return (failure.rule, Err(Refusal::rule_failed(facts.tool, &failure))),
@@ -76,4 +81,15 @@ pub fn decide(policy: &Policy, facts: &Facts) -> (Decider, Result<Option<Arc<App
         Effect::Deny => Err(Refusal::by_policy(facts.tool, policy, decider)),
     };
     (decider, effect)
+}
+
+/// What may have changed since a call was first judged.
+pub struct Present<'a> {
+    pub policy: &'a Policy,
+    pub seen: &'a Seen,
+    pub now: i64,
+}
+
+pub fn decide_again(call: &Call, present: &Present) -> (Decider, Verdict) {
+    decide(present.policy, &Facts::new(call.server(), call.tool(), call.arguments(), present.seen))
 }

@@ -1,6 +1,10 @@
 //! A private world for each test: its own state folder, files and processes.
 
+#[cfg(target_os = "linux")]
+pub mod disk;
 mod host;
+#[cfg(target_os = "linux")]
+pub mod large;
 mod runtime;
 
 use std::fs;

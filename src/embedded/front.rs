@@ -1,0 +1,141 @@
+//! What happens to a request before the runtime sees it.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::task::{Context, Poll};
+
+use futures_util::future::BoxFuture;
+use macp_core::policy::PolicyDecision;
+use macp_runtime::pb::Envelope;
+use macp_runtime::pb::macp_runtime_service_server::MacpRuntimeServiceServer;
+use macp_runtime::policy_engine::PolicyEngine;
+use macp_runtime::security::{AuthIdentity, SecurityLayer};
+use macp_runtime::server::MacpServer;
+use macp_runtime::session::Session;
+use tonic::body::Body;
+use tonic::codegen::http::header::AUTHORIZATION;
+use tonic::codegen::http::{HeaderMap, Request, Response};
+use tonic::server::NamedService;
+use tower::Service;
+
+use super::Host;
+use super::tokens::TokenFile;
+use crate::macp::SESSION_HEADER;
+use crate::model::call::is_gate_intent;
+use crate::wire::json;
+
+type Server = MacpRuntimeServiceServer<MacpServer>;
+
+#[derive(Clone)]
+pub struct Front {
+    host: Arc<Host>,
+    server: Server,
+    /// Without tokens, any bearer value is that identity.
+    tokens: Option<Arc<TokenFile>>,
+}
+
+impl Front {
+    pub fn new(host: Arc<Host>, tokens: Option<TokenFile>) -> Self {
+        let mut server = MacpServer::new(host.runtime.clone(), SecurityLayer::dev_mode());
+        if tokens.is_some() {
+            server = server.with_read_only_policies().with_policy_engine(Arc::new(GatesDoNotVote));
+        }
+        Self { host, server: Server::new(server), tokens: tokens.map(Arc::new) }
+    }
+}
+
+impl NamedService for Front {
+    const NAME: &'static str = Server::NAME;
+}
+
+impl Service<Request<Body>> for Front {
+    type Response = Response<Body>;
+    type Error = Infallible;
+    type Future = BoxFuture<'static, Result<Response<Body>, Infallible>>;
+
+    fn poll_ready(&mut self, _: &mut Context<'_>) -> Poll<Result<(), Infallible>> {
+        Poll::Ready(Ok(()))
+    }
+
+    fn call(&mut self, mut request: Request<Body>) -> Self::Future {
+        let Self { host, mut server, tokens } = self.clone();
+        Box::pin(async move {
+            if let Some(tokens) = tokens {
+                let method = request.uri().path().rsplit('/').next().unwrap_or_default().to_owned();
+                if let Err(status) = authenticate(&tokens, &method, request.headers_mut()) {
+                    return Ok(status.into_http());
+                }
+            }
+            if let Some(id) = request.headers().get(SESSION_HEADER).and_then(|id| id.to_str().ok())
+            {
+                host.store.restore(id).await;
+            }
+            // A client that goes away must not stop the runtime between its disk and its memory.
+            let handled = tokio::spawn(server.call(request)).await;
+            handled
+                .unwrap_or_else(|_| Ok(tonic::Status::internal("the request failed").into_http()))
+        })
+    }
+}
+
+/// Puts the token's identity in the token's place. The file is read for each request, so adding
+/// and revoking take effect at once.
+fn authenticate(
+    tokens: &TokenFile,
+    method: &str,
+    headers: &mut HeaderMap,
+) -> Result<(), tonic::Status> {
+    let presented =
+        headers.get(AUTHORIZATION).and_then(|value| value.to_str().ok()?.strip_prefix("Bearer "));
+    let digest = presented.map(json::sha256);
+    let known = tokens.read().inspect_err(|error| tracing::warn!("{error}")).unwrap_or_default();
+    let name = known
+        .into_iter()
+        .find(|(_, token)| Some(&token.digest) == digest.as_ref())
+        .map(|(name, _)| name);
+    let identity = name.and_then(|name| format!("Bearer {name}").parse().ok());
+    let identity = identity.ok_or_else(|| tonic::Status::unauthenticated("Unauthenticated"))?;
+    if matches!(method, "RegisterExtMode" | "UnregisterExtMode" | "PromoteMode") {
+        return Err(tonic::Status::permission_denied("this runtime's modes cannot be changed"));
+    }
+    headers.insert(AUTHORIZATION, identity);
+    Ok(())
+}
+
+/// A Decision session lists its gate as a participant, which would let the gate's token vote.
+struct GatesDoNotVote;
+
+#[async_trait::async_trait]
+impl PolicyEngine for GatesDoNotVote {
+    async fn evaluate_session_start(
+        &self,
+        _: &AuthIdentity,
+        _: &str,
+        _: &Envelope,
+    ) -> PolicyDecision {
+        PolicyDecision::Allow { reasons: Vec::new() }
+    }
+
+    async fn evaluate_message(
+        &self,
+        identity: &AuthIdentity,
+        session: &Session,
+        envelope: &Envelope,
+    ) -> PolicyDecision {
+        let is_ballot =
+            matches!(envelope.message_type.as_str(), "Vote" | "Approve" | "Reject" | "Abstain");
+        match is_ballot
+            && is_gate_intent(&session.intent)
+            && identity.sender == session.initiator_sender
+        {
+            true => {
+                PolicyDecision::Deny { reasons: vec!["a gate cannot vote on its own call".into()] }
+            }
+            false => PolicyDecision::Allow { reasons: Vec::new() },
+        }
+    }
+
+    async fn evaluate_session_access(&self, _: &AuthIdentity, _: &Session) -> PolicyDecision {
+        PolicyDecision::Allow { reasons: Vec::new() }
+    }
+}

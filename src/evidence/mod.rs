@@ -1,0 +1,5 @@
+//! What is left as proof: the audit log, receipts, and checking each against the other.
+
+pub mod audit;
+pub mod receipt;
+pub mod verify;

@@ -1,0 +1,48 @@
+//! A runtime's signed receipt, with the call that it decided.
+
+#[cfg(feature = "embedded")]
+mod check;
+
+use std::path::Path;
+
+use serde_json::{Value, json};
+
+#[cfg(feature = "embedded")]
+pub use self::check::{Checked, ReceiptError, Signature, check, read_keys, trusted_keys};
+
+use super::audit::{query, reader};
+use crate::model::call::Call;
+use crate::model::commitment::Reason;
+
+const FORMAT: &str = "macp-mcp-receipt/1";
+
+/// The call of `receipt`, if a log in `folder` has it unmasked and whole.
+pub fn logged_call(receipt: &Value, folder: &Path) -> Option<Call> {
+    let reason = reason_in(receipt)?;
+    let log = &reason.audit.as_ref()?.log;
+    let path = reader::logs_in(folder)
+        .ok()?
+        .into_iter()
+        .find(|path| path.file_stem().is_some_and(|stem| stem == log.as_str()))?;
+    let logged = query::calls_in(&path)
+        .0
+        .into_iter()
+        .find(|call| call.context_id.as_ref() == Some(&reason.context_id))?;
+    Call::from_value(&logged.server, &logged.tool, &logged.arguments)
+        .ok()
+        .filter(|call| call.context_id() == reason.context_id)
+}
+
+fn reason_in(receipt: &Value) -> Option<Reason> {
+    Reason::parse(receipt["commitment"]["reason"].as_str()?)
+}
+
+/// The file holds nothing that the receipt does not bind, so all of it can be checked.
+pub fn export(receipt: Value, call: Option<&Call>) -> Value {
+    let reason = reason_in(&receipt);
+    let call = call.filter(|call| {
+        reason.as_ref().is_some_and(|reason| reason.context_id == call.context_id())
+    });
+    let call = call.map(|call| json!({"server": call.server(), "tool": call.tool(), "arguments": call.arguments_value()}));
+    json!({"format": FORMAT, "call": call, "ballots": reason.map(|reason| reason.ballots), "receipt": receipt})
+}

@@ -1,0 +1,140 @@
+//! Checking logs against receipts. A chain alone cannot show that it was rewritten or cut short.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::path::Path;
+
+use serde::Serialize;
+
+use crate::evidence::audit::Entry;
+use crate::evidence::audit::reader::{self, Chain};
+use crate::model::Outcome;
+use crate::model::commitment::{Anchor, Reason};
+use crate::model::tally::Ballot;
+
+/// What a receipt says that a log must hold.
+pub struct Witness {
+    pub session_id: String,
+    commitment_hash: String,
+    is_positive: bool,
+    ballots: Vec<Ballot>,
+    pub anchor: Anchor,
+}
+
+impl Witness {
+    /// `None` if the gate kept no log.
+    pub fn new(
+        session_id: String,
+        commitment_hash: String,
+        is_positive: bool,
+        reason: Reason,
+    ) -> Option<Self> {
+        Some(Self {
+            session_id,
+            commitment_hash,
+            is_positive,
+            ballots: reason.ballots,
+            anchor: reason.audit?,
+        })
+    }
+}
+
+#[derive(Serialize)]
+pub struct LogCheck {
+    #[serde(flatten)]
+    pub chain: Chain,
+    /// How many receipts it was checked against.
+    pub receipts: usize,
+    /// The records at its end that no checked receipt pins.
+    pub unanchored: u64,
+    /// The records at its end that no receipt could pin, because no Commitment came after them.
+    pub after_last_commitment: u64,
+    /// Sessions that a receipt shows as approved, and whose call has no outcome in the log.
+    pub approved_without_outcome: BTreeSet<String>,
+}
+
+/// `witnesses` are by session. `on_read` is told the size of each line.
+pub fn check(
+    path: &Path,
+    witnesses: &HashMap<String, Witness>,
+    mut on_read: impl FnMut(u64),
+) -> LogCheck {
+    let pins_of = |log: &str| {
+        let mut pins = BTreeMap::<u64, Vec<&Witness>>::new();
+        witnesses
+            .values()
+            .filter(|witness| witness.anchor.log == log)
+            .for_each(|witness| pins.entry(witness.anchor.seq).or_default().push(witness));
+        pins
+    };
+    // A file that has been emptied or replaced still has its name.
+    let mut pins = pins_of(&path.file_stem().unwrap_or_default().to_string_lossy());
+    let (mut own_id, mut receipts) = (String::new(), 0);
+    let (mut anchored, mut last_commitment, mut contradiction) = (0, 0, None);
+    let (mut approvals, mut finished, mut sessions_by_call) =
+        (BTreeSet::new(), BTreeSet::new(), HashMap::new());
+    let mut chain = reader::walk(path, |record, hash, line| {
+        on_read(line.len() as u64);
+        let seq = record.seq;
+        let mut contradicts = |witness: &Witness, why: &str| {
+            let (line, session) = (seq + 1, &witness.session_id);
+            contradiction.get_or_insert(format!(
+                "line {line} (record {seq}): {why} the receipt of session {session}"
+            ));
+        };
+        match &record.entry {
+            Entry::Start { log, .. } => {
+                own_id = log.clone();
+                pins.extend(pins_of(log));
+            }
+            Entry::Held { call, session_id } if witnesses.contains_key(session_id) => {
+                sessions_by_call.insert(*call, session_id.clone());
+            }
+            Entry::Outcome { outcome: Outcome::Pending, .. } => {}
+            Entry::Outcome { call, .. } => finished.extend(sessions_by_call.remove(call)),
+            Entry::Decision { session_id, approved, ballots, commitment_hash, .. } => {
+                if commitment_hash.is_some() {
+                    last_commitment = seq;
+                }
+                // A gate that never heard whether its Commitment landed logs no hash, and refuses.
+                let agrees = |witness: &&Witness| {
+                    let expected = commitment_hash.as_ref().map_or((None, false), |_| {
+                        (Some(&witness.commitment_hash), witness.is_positive)
+                    });
+                    (commitment_hash.as_ref(), *approved) == expected
+                        && witness.ballots == *ballots
+                        && witness.anchor.log == own_id
+                };
+                if let Some(witness) = witnesses.get(session_id).filter(|witness| !agrees(witness))
+                {
+                    contradicts(witness, "it was rewritten: it differs from");
+                }
+            }
+            _ => {}
+        }
+        for witness in pins.remove(&seq).unwrap_or_default() {
+            receipts += 1;
+            if witness.is_positive {
+                approvals.insert(witness.session_id.clone());
+            }
+            match witness.anchor.head == hash {
+                true => anchored = seq + 1,
+                false => contradicts(
+                    witness,
+                    "the chain was rewritten at or before it: its hash is not the one in",
+                ),
+            }
+        }
+    });
+    let truncation = pins.into_values().flatten().next().map(|Witness { session_id, anchor, .. }| {
+        format!("it was truncated: it has {} records, and the receipt of session {session_id} pins record {}", chain.records, anchor.seq)
+    });
+    let in_file = |why| format!("{}: {why}", path.display());
+    chain.fault = contradiction.map(in_file).or(chain.fault).or(truncation.map(in_file));
+    LogCheck {
+        receipts,
+        unanchored: chain.records - anchored,
+        after_last_commitment: chain.records - last_commitment,
+        approved_without_outcome: &approvals - &finished,
+        chain,
+    }
+}

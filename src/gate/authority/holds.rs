@@ -1,0 +1,166 @@
+//! The calls that wait: for approvers, or for their caller to come back.
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
+
+use crate::gate::classify::Round;
+use crate::gate::refusal::Refusal;
+use crate::macp::session::Grant;
+use crate::model::call::Call;
+use crate::model::tally::Approval;
+use crate::model::{CallNumber, Caller, Upstream};
+use crate::policy::Decider;
+
+pub type Decision = Result<Grant, Refusal>;
+
+pub struct Hold {
+    pub number: CallNumber,
+    pub caller: Caller,
+    /// Of the request that waits, or that last did.
+    pub upstream: Upstream,
+    pub call: Arc<Call>,
+    pub decider: Decider,
+    pub approval: Arc<Approval>,
+    /// The call never runs after this.
+    pub expires_at: i64,
+    pub session_id: Option<String>,
+    pub awaited: Vec<String>,
+    /// It has had a round trip, which ended in `input_required`.
+    pub has_run: bool,
+    /// Of the request that began it.
+    pub bytes: usize,
+}
+
+impl Hold {
+    /// Its upstream has answered `input_required`.
+    pub fn begin_next_round(&mut self, now: i64) {
+        self.expires_at = now + self.approval.ttl_ms as i64;
+        self.has_run = true;
+    }
+}
+
+/// A hold that has its grant and a waiting request, and has left the authority to be admitted.
+pub struct Approved {
+    pub grant: Grant,
+    pub hold: Hold,
+}
+
+impl Approved {
+    pub fn tool(&self) -> &str {
+        self.grant.call().tool()
+    }
+
+    pub fn lapse(&self) -> Refusal {
+        Refusal::approval_lapsed(self.tool(), &self.grant.proof().session_id)
+    }
+
+    /// `refusal`, saying which approval it leaves unused.
+    pub fn stop(&self, refusal: Refusal) -> Refusal {
+        let proof = self.grant.proof();
+        refusal.in_session(&proof.session_id, &proof.ballots, None)
+    }
+}
+
+pub enum Stage {
+    /// A request waits for it.
+    Attended,
+    /// The same caller's identical call in this round may take it up, with its decision if it has one.
+    Parked(Round, Option<Box<Decision>>),
+}
+
+#[derive(PartialEq, Eq, Hash)]
+struct Claim {
+    caller: Caller,
+    context_id: String,
+    round: Round,
+}
+
+impl Claim {
+    fn new(caller: &Caller, call: &Call, round: &Round) -> Self {
+        Self {
+            caller: caller.clone(),
+            context_id: call.context_id().to_owned(),
+            round: round.clone(),
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Holds {
+    slots: HashMap<CallNumber, (Hold, Stage)>,
+    bytes: usize,
+    parked: HashMap<Claim, BTreeSet<CallNumber>>,
+    /// When each parked decision is given up.
+    lapses: BTreeSet<(i64, CallNumber)>,
+}
+
+impl Holds {
+    pub fn len(&self) -> usize {
+        self.slots.len()
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.bytes
+    }
+
+    pub fn get(&self, call: CallNumber) -> Option<&Hold> {
+        self.slots.get(&call).map(|(hold, _)| hold)
+    }
+
+    pub fn next_lapse(&self) -> Option<(i64, CallNumber)> {
+        self.lapses.first().copied()
+    }
+
+    /// The hold that this caller's identical call has left behind. An approved one comes first.
+    pub fn parked_for(
+        &self,
+        caller: &Caller,
+        call: &Call,
+        round: &Round,
+        fits: impl Fn(&Hold) -> bool,
+    ) -> Option<CallNumber> {
+        let slots =
+            self.parked.get(&Claim::new(caller, call, round))?.iter().map(|call| &self.slots[call]);
+        let is_approved =
+            |stage: &Stage| matches!(stage, Stage::Parked(_, Some(decision)) if decision.is_ok());
+        let best =
+            slots.filter(|(hold, _)| fits(hold)).min_by_key(|(_, stage)| !is_approved(stage));
+        best.map(|(hold, _)| hold.number)
+    }
+
+    /// In the order that they came.
+    pub fn all_parked(&self) -> impl Iterator<Item = &Hold> {
+        let numbers: BTreeSet<_> = self.parked.values().flatten().collect();
+        numbers.into_iter().map(|call| &self.slots[call].0)
+    }
+
+    /// With [`Self::take`], this keeps the indexes in step with the holds.
+    pub fn put(&mut self, hold: Hold, stage: Stage) {
+        if let Stage::Parked(round, decision) = &stage {
+            self.parked
+                .entry(Claim::new(&hold.caller, &hold.call, round))
+                .or_default()
+                .insert(hold.number);
+            self.lapses.extend(decision.as_ref().map(|_| (hold.expires_at, hold.number)));
+        }
+        self.bytes += hold.bytes;
+        self.slots.insert(hold.number, (hold, stage));
+    }
+
+    pub fn take(&mut self, call: CallNumber) -> Option<(Hold, Stage)> {
+        let (hold, stage) = self.slots.remove(&call)?;
+        self.bytes -= hold.bytes;
+        if let Stage::Parked(round, _) = &stage {
+            self.lapses.remove(&(hold.expires_at, call));
+            let claim = Claim::new(&hold.caller, &hold.call, round);
+            if self
+                .parked
+                .get_mut(&claim)
+                .is_some_and(|calls| calls.remove(&call) && calls.is_empty())
+            {
+                self.parked.remove(&claim);
+            }
+        }
+        Some((hold, stage))
+    }
+}

@@ -1,0 +1,205 @@
+//! A tool call's arrival: it is judged and numbered, and then allowed, held or refused.
+
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::holds::{Approved, Hold, Stage};
+use super::{Authority, News, Reached};
+use crate::evidence::audit::{self, Entry};
+use crate::gate::classify::{self, Judgement, ToolCall, Ungated};
+use crate::gate::limits::Limits;
+use crate::gate::refusal::Refusal;
+use crate::gate::turn::{Effect, Turn, Wait};
+use crate::model::call::Call;
+use crate::model::tally::Approval;
+use crate::model::{CallNumber, Caller, EffectKind, Upstream};
+use crate::policy::{Decider, Facts, Seen};
+use crate::{observe, text};
+
+const MAX_LOGGED_NAME_CHARS: usize = 500;
+
+/// What a connection knows about a call, besides the call.
+pub struct Asker<'a> {
+    pub caller: &'a Caller,
+    pub seen: &'a Seen,
+    pub upstream: Upstream,
+    pub upstream_is_up: bool,
+}
+
+pub enum Answer {
+    /// `frame` may go upstream once `entry` is written.
+    Allowed {
+        call: CallNumber,
+        tool: String,
+        decider: Decider,
+        frame: Ungated,
+        entry: Option<Entry>,
+    },
+    /// With what is known already, if it takes up a parked hold.
+    Held(CallNumber, Option<News>),
+    Refused(CallNumber, Refusal),
+}
+
+impl Authority {
+    pub fn receive(&mut self, turn: &mut Turn, asker: &Asker, request: &ToolCall) -> Answer {
+        let policy = self.policy.clone();
+        let server = policy.server(asker.upstream.server);
+        let tool = request.name.strip_prefix(&server.prefix).unwrap_or(&request.name);
+        let (facts, decider, judgement) =
+            classify::judge(&policy, asker.seen, &server.key, tool, request);
+        let answer = match judgement {
+            _ if !asker.upstream_is_up => Err(Refusal::server_gone(tool, &server.key)),
+            Judgement::Refuse(refusal) => Err(refusal),
+            Judgement::Allow(frame) => self.allow(&facts, decider, frame),
+            Judgement::Hold(approval) => {
+                self.hold_or_resume(turn, asker, request, &facts, decider, approval)
+            }
+        };
+        answer.unwrap_or_else(|refusal| {
+            let (server, tool) =
+                (server.key.clone(), text::shorten(tool, MAX_LOGGED_NAME_CHARS).into_owned());
+            turn.observe(observe::Event::Refused {
+                server,
+                tool,
+                why: text::shorten(&refusal.text, super::MAX_REASON_CHARS).into_owned(),
+            });
+            Answer::Refused(self.record_denied(turn, request, &facts, decider), refusal)
+        })
+    }
+
+    /// Logs a call that no server could be found for.
+    pub fn record_unrouted(&mut self, turn: &mut Turn, request: &ToolCall, why: &str) {
+        let seen = Seen::new();
+        let facts = Facts::new("", &request.name, request.arguments(), &seen);
+        let call = self.record_denied(turn, request, &facts, Decider::Default);
+        self.record_end(turn, call, &Refusal::unrouted(why), None, Reached::AsLogged);
+    }
+
+    fn allow(
+        &mut self,
+        facts: &Facts,
+        decider: Decider,
+        frame: Ungated,
+    ) -> Result<Answer, Refusal> {
+        if self.keeps_log {
+            // What cannot be logged does not run.
+            facts.arguments()?;
+        }
+        let (call, entry) = self.number(facts, true, decider, EffectKind::Allow);
+        Ok(Answer::Allowed { call, tool: facts.tool.to_owned(), decider, frame, entry })
+    }
+
+    fn hold_or_resume(
+        &mut self,
+        turn: &mut Turn,
+        asker: &Asker,
+        request: &ToolCall,
+        facts: &Facts,
+        decider: Decider,
+        approval: Arc<Approval>,
+    ) -> Result<Answer, Refusal> {
+        let Limits { max_gated_bytes, max_held, max_held_bytes, .. } = self.limits;
+        let (tool, bytes) = (facts.tool, request.line().len());
+        if bytes > max_gated_bytes {
+            return Err(Refusal::too_large_to_hold(tool, bytes, max_gated_bytes));
+        }
+        let call = facts.call()?;
+        if let Some(resumed) = self.resume(turn.now, asker, request, &call, &approval) {
+            return Ok(resumed);
+        }
+        if self.holds.len() >= max_held {
+            return Err(Refusal::too_many_held(tool, max_held, "calls"));
+        }
+        if self.holds.bytes() + bytes > max_held_bytes {
+            return Err(Refusal::too_many_held(tool, max_held_bytes, "bytes"));
+        }
+        let (number, entry) = self.number(facts, true, decider, EffectKind::Approve);
+        let hold = Hold {
+            number,
+            caller: asker.caller.clone(),
+            upstream: asker.upstream,
+            call: call.into(),
+            decider,
+            expires_at: turn.now + approval.ttl_ms as i64,
+            session_id: None,
+            awaited: approval.approvers.clone(),
+            approval,
+            has_run: false,
+            bytes,
+        };
+        self.holds.put(hold, Stage::Attended);
+        self.seek_once_written(turn, number, entry);
+        Ok(Answer::Held(number, None))
+    }
+
+    fn resume(
+        &mut self,
+        now: i64,
+        asker: &Asker,
+        request: &ToolCall,
+        call: &Call,
+        approval: &Arc<Approval>,
+    ) -> Option<Answer> {
+        // A call that has begun goes on only with the upstream that asked for more.
+        let fits = |hold: &Hold| {
+            hold.approval == *approval
+                && now < hold.expires_at
+                && (!hold.has_run || hold.upstream == asker.upstream)
+        };
+        let number = self.holds.parked_for(asker.caller, call, &request.round, fits)?;
+        let (mut hold, stage) = self.holds.take(number)?;
+        hold.upstream = asker.upstream;
+        let news = match stage {
+            Stage::Parked(_, Some(decision)) => Some(match *decision {
+                Ok(grant) => News::Approved(Approved { grant, hold }.into()),
+                Err(refusal) => News::Refused(refusal),
+            }),
+            _ => {
+                let news = hold.session_id.as_ref().map(|_| News::Opened);
+                self.holds.put(hold, Stage::Attended);
+                news
+            }
+        };
+        Some(Answer::Held(number, news))
+    }
+
+    fn record_denied(
+        &mut self,
+        turn: &mut Turn,
+        request: &ToolCall,
+        facts: &Facts,
+        decider: Decider,
+    ) -> CallNumber {
+        // A large call that is refused anyway is not worth reading.
+        let is_read = request.line().len() <= self.limits.max_gated_bytes;
+        let (call, entry) = self.number(facts, is_read, decider, EffectKind::Deny);
+        turn.effects.extend(entry.map(|entry| Effect::Record(entry, Wait::Nobody)));
+        call
+    }
+
+    /// The call's number, and its entry if there is a log.
+    fn number(
+        &mut self,
+        facts: &Facts,
+        is_read: bool,
+        decider: Decider,
+        effect: EffectKind,
+    ) -> (CallNumber, Option<Entry>) {
+        self.last_call = self.last_call.next();
+        let entry = self.keeps_log.then(|| {
+            let arguments = is_read.then(|| facts.arguments().ok()).flatten();
+            Entry::Call {
+                call: self.last_call,
+                server: facts.server.to_owned(),
+                tool: text::shorten(facts.tool, MAX_LOGGED_NAME_CHARS).into_owned(),
+                context_id: arguments
+                    .and_then(|_| Some(facts.call().ok()?.context_id().to_owned())),
+                arguments: arguments.map_or(Value::Null, |all| audit::mask(all, &self.policy.mask)),
+                rule: decider.to_string(),
+                effect,
+            }
+        });
+        (self.last_call, entry)
+    }
+}

@@ -1,0 +1,171 @@
+//! A tool call's way upstream: at once if it is allowed, and through `admit` if it is approved.
+
+use std::io;
+
+use super::state::{InFlight, Kind, Origin, Running, RunningCall, Step, Timer};
+use super::{Connection, Shared};
+use crate::evidence::audit::Synced;
+use crate::gate::admit::{self, Judged, Recorded};
+use crate::gate::authority::{Answer, Approved, Asker, Reached};
+use crate::gate::classify::{CallRequest, Present, Ungated};
+use crate::gate::refusal::Refusal;
+use crate::gate::turn::{Effect, StepId, Ticket, Wait};
+use crate::gate::writer::Forwarded;
+use crate::model::{CallNumber, ServerId};
+use crate::observe::Event;
+use crate::transport::stdio::CaughtUp;
+use crate::wire::jsonrpc::Id;
+
+impl Connection {
+    pub(super) fn on_call(&mut self, cx: &mut Shared, server: ServerId, request: CallRequest) {
+        let asker = Asker {
+            caller: &self.caller,
+            seen: &self.seen,
+            upstream: self.upstream(server),
+            upstream_is_up: self.catalog.is_up(server),
+        };
+        match cx.authority.receive(&mut cx.turn, &asker, &request.call) {
+            Answer::Refused(call, refusal) => {
+                self.refuse(cx, call, (&request.id, request.style), &refusal, Reached::AsLogged)
+            }
+            Answer::Held(call, news) => {
+                self.wait(cx, call, server, request);
+                news.into_iter().for_each(|news| self.on_hold_news(cx, call, news));
+            }
+            Answer::Allowed { call, tool, decider, frame, entry } => {
+                match entry {
+                    None => cx.writer.pass(self.upstream(server), frame),
+                    Some(entry) => {
+                        let step =
+                            self.add_step(Step::Pass { id: request.id.clone(), server, frame });
+                        cx.turn.ask(Effect::Record(entry, Wait::Written(Ticket::Connection(step))));
+                    }
+                }
+                self.run(cx, server, request, Origin { call, tool, decider, proof: None }, None);
+            }
+        }
+    }
+
+    /// An allowed call runs only if it is on record.
+    pub(super) fn pass(
+        &mut self,
+        cx: &mut Shared,
+        id: &Id,
+        server: ServerId,
+        frame: Ungated,
+        written: io::Result<()>,
+    ) {
+        let Err(error) = written else { return cx.writer.pass(self.upstream(server), frame) };
+        if let Some(Running { kind: Kind::Call(call), .. }) = self.take_running(id, Some(server)) {
+            let RunningCall { origin: Origin { call, tool, .. }, style, .. } = call;
+            let refusal = Refusal::not_recorded(&tool, error);
+            self.refuse(cx, call, (id, style), &refusal, Reached::AsLogged);
+            let server = self.policy.server(server).key.clone();
+            cx.turn.observe(Event::Refused { server, tool, why: refusal.text });
+        }
+    }
+
+    pub(super) fn admit(&mut self, cx: &mut Shared, call: CallNumber, approved: Approved) {
+        let lapses_at = approved.hold.expires_at + 1;
+        match admit::judge(approved, self.present(cx)) {
+            Ok((judged, entry)) => {
+                let step =
+                    self.await_step(call, Step::Record(call, judged.into()), Some(lapses_at));
+                cx.turn.ask(Effect::Record(entry, Wait::Synced { step, bytes: 0 }));
+            }
+            Err(refusal) => self.stop(cx, call, &refusal, Reached::AsLogged),
+        }
+    }
+
+    pub(super) fn on_recorded(
+        &mut self,
+        cx: &mut Shared,
+        call: CallNumber,
+        judged: Judged,
+        sync: io::Result<Synced>,
+    ) {
+        match admit::record(judged, sync) {
+            Ok(recorded) => {
+                let step = self.await_step(call, Step::CatchUp(call, recorded.into()), None);
+                cx.turn.ask(Effect::CatchUp(step));
+            }
+            Err(refusal) => self.stop(cx, call, &refusal, Reached::OnlyTheLog),
+        }
+    }
+
+    pub(super) fn forward(
+        &mut self,
+        cx: &mut Shared,
+        call: CallNumber,
+        recorded: Recorded,
+        proof: CaughtUp,
+    ) {
+        let cleared = match admit::clear(recorded, proof, self.present(cx)) {
+            Ok(cleared) => cleared,
+            Err(refusal) => return self.stop(cx, call, &refusal, Reached::OnlyTheLog),
+        };
+        let Some(held) = self.take_held(call) else { return };
+        let forwarded = cx.writer.forward(cleared, held.request.call.line());
+        self.progress_floors.extend(held.request.progress_token.clone().zip(held.last_progress()));
+        let Forwarded { spent, hold } = &forwarded;
+        let origin = Origin {
+            call,
+            tool: hold.call.tool().to_owned(),
+            decider: hold.decider,
+            proof: Some(spent.proof().clone().into()),
+        };
+        self.run(cx, held.server, held.request, origin, Some(forwarded.into()));
+    }
+
+    /// Refuses a call that was approved.
+    pub(super) fn stop(
+        &mut self,
+        cx: &mut Shared,
+        call: CallNumber,
+        refusal: &Refusal,
+        reached: Reached,
+    ) {
+        let session_id =
+            refusal.session.iter().map(|session| session.session_id.as_str()).collect();
+        cx.turn.observe(Event::Stopped { session_id, why: refusal.text.clone() });
+        self.refuse_held(cx, call, refusal, reached);
+    }
+
+    fn present(&self, cx: &Shared) -> Present<'_> {
+        Present { policy: &self.policy, seen: &self.seen, now: cx.turn.now }
+    }
+
+    fn await_step(&mut self, call: CallNumber, step: Step, lapses_at: Option<i64>) -> StepId {
+        let step = self.add_step(step);
+        if let Some(mut held) = self.take_held(call) {
+            (held.admission, held.give_up_at) = (Some(step), lapses_at.or(held.give_up_at));
+            self.put_held(call, held);
+        }
+        step
+    }
+
+    /// Notes that `request` has gone upstream.
+    fn run(
+        &mut self,
+        cx: &Shared,
+        server: ServerId,
+        request: CallRequest,
+        origin: Origin,
+        approved: Option<Box<Forwarded>>,
+    ) {
+        let timeout_at =
+            self.policy.server(server).timeout_ms.map(|ms| cx.turn.now.saturating_add_unsigned(ms));
+        if let Some(at) = timeout_at {
+            self.timers.insert((at, origin.call), Timer::Timeout(request.id.clone()));
+        }
+        let progress_token = request.progress_token.filter(|_| approved.is_some());
+        let kind = Kind::Call(RunningCall {
+            origin,
+            style: request.style,
+            timeout_at,
+            progress_token,
+            approved,
+        });
+        self.requests.insert(request.id, InFlight::Running(Running { server: Some(server), kind }));
+    }
+}

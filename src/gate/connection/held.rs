@@ -1,0 +1,186 @@
+//! A request while its call is held: its progress, and each way to stop waiting.
+
+use serde_json::json;
+
+use super::state::{Held, InFlight, Step, Timer};
+use super::{Connection, Shared};
+use crate::gate::authority::{Approved, Hold, News, Reached};
+use crate::gate::classify::CallRequest;
+use crate::gate::refusal::Refusal;
+use crate::gate::turn::Effect;
+use crate::model::{CallNumber, ServerId};
+use crate::policy::Version;
+use crate::wire::{json, jsonrpc};
+
+const PROGRESS_EVERY_MS: i64 = 10_000;
+/// If the session takes longer than this to open, progress does not wait for its id.
+const FIRST_PROGRESS_MS: i64 = 1000;
+/// Our values stay so small that the upstream's own nearly always pass unchanged.
+pub const PROGRESS_STEP: f64 = 1.0 / 1_048_576.0;
+
+impl Held {
+    pub fn last_progress(&self) -> Option<f64> {
+        self.progress_sent.checked_sub(1).map(|step| f64::from(step) * PROGRESS_STEP)
+    }
+
+    /// `hold` is absent during admission.
+    fn progress(&mut self, hold: Option<&Hold>, now: i64) -> Option<String> {
+        let token = self.request.progress_token.as_ref()?;
+        self.progress_sent += 1;
+        self.next_progress_at = now + PROGRESS_EVERY_MS;
+        let message = match hold {
+            Some(Hold { session_id: Some(id), awaited, .. }) => {
+                format!("Waiting for approval from {} in session {id}", awaited.join(", "))
+            }
+            Some(_) => "Waiting for the runtime to open an approval session".to_owned(),
+            None => "Approved, and waiting to be forwarded".to_owned(),
+        };
+        let params = json!({"progress": self.last_progress(), "message": message}).to_string();
+        let params = json::set_in(&params, &["progressToken"], token.as_json());
+        Some(jsonrpc::notification("notifications/progress", params))
+    }
+}
+
+impl Connection {
+    pub(super) fn wait(
+        &mut self,
+        cx: &Shared,
+        call: CallNumber,
+        server: ServerId,
+        mut request: CallRequest,
+    ) {
+        request.call.forget_arguments();
+        self.requests.insert(request.id.clone(), InFlight::Held(call));
+        let held = Held {
+            request,
+            server,
+            progress_sent: 0,
+            next_progress_at: cx.turn.now + FIRST_PROGRESS_MS,
+            give_up_at: self.policy.hold_ms.map(|ms| cx.turn.now + ms as i64),
+            admission: None,
+        };
+        self.put_held(call, held.into());
+    }
+
+    pub fn on_hold_news(&mut self, cx: &mut Shared, call: CallNumber, news: News) {
+        match news {
+            News::Opened => self.send_progress(cx, call),
+            News::Approved(approved) => self.admit(cx, call, *approved),
+            News::Refused(refusal) => self.refuse_held(cx, call, &refusal, Reached::AsLogged),
+        }
+    }
+
+    pub(super) fn on_held_timer(&mut self, cx: &mut Shared, call: CallNumber) {
+        if self
+            .held
+            .get(&call)
+            .is_some_and(|held| held.give_up_at.is_none_or(|at| at > cx.turn.now))
+        {
+            return self.send_progress(cx, call);
+        }
+        if let Some(approved) = self.take_approved(call) {
+            return self.stop(cx, call, &approved.stop(approved.lapse()), Reached::OnlyTheLog);
+        }
+        let Some((held, hold)) = self.take_held(call).zip(cx.authority.hold(call)) else { return };
+        let CallRequest { id, style, call: request, .. } = held.request;
+        let reply = pending(hold).reply(&id, style, self.policy.version == Version::V2);
+        self.requests.remove(&id);
+        self.send(cx, reply);
+        cx.authority.leave(call, request.round);
+    }
+
+    /// The request is gone, and gets no reply.
+    pub(super) fn on_held_cancelled(&mut self, cx: &mut Shared, call: CallNumber, why: &str) {
+        let approved = self.take_approved(call);
+        let Some(held) = self.take_held(call) else { return };
+        let (round, Shared { authority, turn, .. }) = (held.request.call.round, cx);
+        match (approved, self.policy.keep_on_cancel) {
+            (None, true) => authority.leave(call, round),
+            (Some(approved), true) => {
+                authority.record_end(
+                    turn,
+                    call,
+                    &pending(&approved.hold),
+                    None,
+                    Reached::OnlyTheLog,
+                );
+                authority.park(approved, round);
+            }
+            (None, false) => {
+                let Some(hold) = authority.withdraw(turn, call) else { return };
+                let refusal = Refusal::cancelled(hold.call.tool(), why);
+                authority.record_end(turn, call, &refusal, None, Reached::AsLogged);
+            }
+            (Some(approved), false) => {
+                let refusal = Refusal::cancelled(approved.tool(), why);
+                authority.record_end(turn, call, &refusal, None, Reached::OnlyTheLog);
+            }
+        }
+    }
+
+    /// Refuses every held request, or those for one server.
+    pub(super) fn drop_held(
+        &mut self,
+        cx: &mut Shared,
+        server: Option<ServerId>,
+        refusal: impl Fn(&str) -> Refusal,
+    ) {
+        let affected =
+            self.held.iter().filter(|(_, held)| server.is_none_or(|gone| gone == held.server));
+        for call in affected.map(|(call, _)| *call).collect::<Vec<_>>() {
+            if let Some(approved) = self.take_approved(call) {
+                self.stop(cx, call, &approved.stop(refusal(approved.tool())), Reached::OnlyTheLog);
+            } else if let Some(hold) = cx.authority.withdraw(&mut cx.turn, call) {
+                self.refuse_held(cx, call, &refusal(hold.call.tool()), Reached::AsLogged);
+            }
+        }
+    }
+
+    pub(super) fn refuse_held(
+        &mut self,
+        cx: &mut Shared,
+        call: CallNumber,
+        refusal: &Refusal,
+        reached: Reached,
+    ) {
+        let Some(held) = self.take_held(call) else { return };
+        self.requests.remove(&held.request.id);
+        self.refuse(cx, call, (&held.request.id, held.request.style), refusal, reached);
+    }
+
+    fn send_progress(&mut self, cx: &mut Shared, call: CallNumber) {
+        let Some(mut held) = self.take_held(call) else { return };
+        let line = held.progress(cx.authority.hold(call), cx.turn.now);
+        cx.turn.effects.extend(line.map(|line| Effect::Progress(self.id, line)));
+        self.put_held(call, held);
+    }
+
+    /// Takes the call out of admission, if it is there. The driver's answer then finds no step.
+    fn take_approved(&mut self, call: CallNumber) -> Option<Approved> {
+        match self.steps.remove(&self.held.get_mut(&call)?.admission.take()?)? {
+            Step::Record(_, judged) => Some(judged.abandon()),
+            Step::CatchUp(_, recorded) => Some(recorded.abandon()),
+            Step::Pass { .. } | Step::Release(_) => None,
+        }
+    }
+
+    /// With [`Self::take_held`], this keeps the timers in step with the held requests.
+    pub(super) fn put_held(&mut self, call: CallNumber, held: Box<Held>) {
+        self.timers.extend(held.wake_at().map(|at| ((at, call), Timer::Held)));
+        self.held.insert(call, held);
+    }
+
+    pub(super) fn take_held(&mut self, call: CallNumber) -> Option<Box<Held>> {
+        let held = self.held.remove(&call)?;
+        held.wake_at().map(|at| self.timers.remove(&(at, call)));
+        Some(held)
+    }
+}
+
+fn pending(hold: &Hold) -> Refusal {
+    let pending = Refusal::pending(hold.call.tool(), hold.session_id.as_deref());
+    match &hold.session_id {
+        Some(session_id) => pending.in_session(session_id, &[], None),
+        None => pending,
+    }
+}

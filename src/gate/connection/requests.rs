@@ -1,0 +1,148 @@
+//! What the client writes: read strictly, and sent where the catalog says.
+
+use super::state::{InFlight, Running};
+use super::{Connection, Shared};
+use crate::gate::catalog::Route;
+use crate::gate::classify::{Fault, Frame, Malformed, Ungated};
+use crate::gate::turn::Effect;
+use crate::transport::lines::Line;
+use crate::wire::json;
+use crate::wire::jsonrpc::{self, ErrorCode, Id, Waiter};
+
+impl Connection {
+    pub fn on_client_line(&mut self, cx: &mut Shared, line: Line) {
+        let frame = match line {
+            Line::Whole(bytes) => Frame::parse(bytes, self.limits.max_nesting),
+            Line::Oversized { bytes, waiter } => Err(Malformed {
+                waiter,
+                fault: Fault::TooLarge { bytes, limit: self.limits.max_frame_bytes },
+            }),
+        };
+        match frame {
+            Ok(Frame::Notification { method, line }) => self.on_notification(cx, &method, line),
+            Ok(Frame::Response { id, line }) => self.catalog.on_client_response(id.as_ref(), line),
+            Ok(request) => self.route(cx, request, false),
+            Err(malformed) => self.on_malformed(cx, malformed),
+        }
+    }
+
+    /// Does what the catalog has asked for, and routes the requests that waited for it.
+    pub fn deliver_mail(&mut self, cx: &mut Shared) {
+        while let Some(mail) = self.catalog.take_mail() {
+            for server in mail.restarts {
+                cx.turn.ask(Effect::Restart(self.upstream(server)));
+            }
+            mail.troubles.into_iter().for_each(|message| cx.turn.trouble(message));
+            mail.to_client.into_iter().for_each(|line| self.send(cx, line));
+            for (server, frame) in mail.to_servers {
+                cx.writer.pass(self.upstream(server), frame);
+            }
+            for (id, line) in mail.replies {
+                if let Some(running) = self.take_running(&id, None) {
+                    self.on_reply(cx, id, running, line);
+                }
+            }
+        }
+        if !self.unrouted.is_empty() && !self.catalog.is_busy() {
+            for id in std::mem::take(&mut self.unrouted) {
+                if let Some((frame, is_refreshed)) = self.take_unrouted(&id) {
+                    self.route(cx, *frame, is_refreshed);
+                }
+            }
+            self.deliver_mail(cx);
+        }
+    }
+
+    pub(super) fn take_unrouted(&mut self, id: &Id) -> Option<(Box<Frame>, bool)> {
+        match self.requests.remove_entry(id)? {
+            (_, InFlight::Unrouted { frame, is_refreshed }) => Some((frame, is_refreshed)),
+            (id, other) => self.requests.insert(id, other).and(None),
+        }
+    }
+
+    fn on_malformed(&mut self, cx: &mut Shared, Malformed { waiter, fault }: Malformed) {
+        let message = format!("the gate did not pass on a message from the client: {fault}");
+        match waiter {
+            Waiter::Sender(id) => self.fail(cx, &id, fault.code(), &message),
+            Waiter::Unknown => self.send(cx, jsonrpc::error(None, fault.code(), &message)),
+            Waiter::Receiver(id) => {
+                let error = jsonrpc::error(Some(&id), ErrorCode::Internal, &message);
+                if let Some(line) = Ungated::unless_call(error) {
+                    self.catalog.on_client_response(Some(&id), line);
+                }
+            }
+            Waiter::Nobody => {}
+        }
+        cx.turn.trouble(message);
+    }
+
+    /// `is_refreshed` says that the catalog has just listed what the servers offer.
+    fn route(&mut self, cx: &mut Shared, frame: Frame, is_refreshed: bool) {
+        let (id, method, line) = match &frame {
+            Frame::Call(request) => (&request.id, "tools/call", request.call.line()),
+            Frame::Request { id, method, line } => (id, method.as_str(), line.as_str()),
+            Frame::Notification { .. } | Frame::Response { .. } => return,
+        };
+        let limit = self.limits.max_in_flight;
+        let route = if self.requests.contains_key(id) || self.abandoned.contains_key(id) {
+            Route::Error(
+                ErrorCode::InvalidRequest,
+                format!("the id {id} belongs to a request that is still in flight"),
+            )
+        } else if self.requests.len() >= limit {
+            Route::Error(
+                ErrorCode::Internal,
+                format!("the gate's limit of {limit} unanswered requests is reached"),
+            )
+        } else {
+            self.catalog.route(id, method, line, is_refreshed, cx.turn.now)
+        };
+        let id = id.clone();
+        match (route, frame) {
+            (Route::Error(code, message), frame) => {
+                if let Frame::Call(request) = &frame {
+                    cx.authority.record_unrouted(&mut cx.turn, &request.call, &message);
+                }
+                self.fail(cx, &id, code, &message);
+            }
+            (Route::Later { is_refreshed }, frame) => {
+                self.unrouted.push(id.clone());
+                self.requests.insert(id, InFlight::Unrouted { frame: frame.into(), is_refreshed });
+            }
+            (Route::To(server, _), Frame::Call(request)) => self.on_call(cx, server, request),
+            (Route::To(server, _), _) if !self.catalog.is_up(server) => {
+                self.fail(cx, &id, ErrorCode::Internal, &self.exit_of(server));
+            }
+            (Route::To(server, rewritten), Frame::Request { method, line, .. }) => {
+                let running = Running::request(Some(server), &method, line.as_str());
+                self.requests.insert(id, InFlight::Running(running));
+                cx.writer.pass(self.upstream(server), rewritten.unwrap_or(line));
+            }
+            (Route::Gathered, Frame::Request { method, line, .. }) => {
+                let running = Running::request(None, &method, line.as_str());
+                self.requests.insert(id, InFlight::Running(running));
+            }
+            (Route::To(..) | Route::Gathered, _) => {
+                unreachable!("only requests are routed, and a call to one server")
+            }
+        }
+    }
+
+    fn on_notification(&mut self, cx: &mut Shared, method: &str, line: Ungated) {
+        let cancelled = (method == "notifications/cancelled")
+            .then(|| Id::parse(json::get_in(line.as_str(), &["params", "requestId"])?))
+            .flatten();
+        match cancelled.and_then(|id| self.requests.remove_entry(&id)) {
+            None => self.catalog.on_client_notification(method, line),
+            Some((_, InFlight::Unrouted { .. })) => {}
+            Some((_, InFlight::Held(call))) => {
+                self.on_held_cancelled(cx, call, "the client cancelled it")
+            }
+            Some((id, InFlight::Running(running))) => {
+                self.on_running_cancelled(cx, id, running, line)
+            }
+            // Its outcome is in the log, and its result is no longer wanted.
+            Some((_, InFlight::Answered(step))) => drop(self.steps.remove(&step)),
+        }
+    }
+}

@@ -1,0 +1,206 @@
+//! One held call's session, from its start to a grant or a refusal.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::time::{sleep, timeout};
+use tokio_util::sync::CancellationToken;
+
+use super::inbox::Inbox;
+use crate::evidence::audit::Log;
+use crate::gate::authority::Decision;
+use crate::gate::refusal::Refusal;
+use crate::gate::switchboard::Event;
+use crate::macp::Code;
+use crate::macp::session::{Ended, Open, Session, Settled, Terms};
+use crate::macp::{Client, RuntimeError};
+use crate::model::CallNumber;
+use crate::model::commitment::Anchor;
+use crate::model::commitment::Reason;
+use crate::model::tally::{Mode, Tally, Verdict};
+use crate::os::clock;
+use crate::wire;
+use crate::wire::pb::SessionState;
+
+/// A runtime that is down when a call arrives is an error at once. This only bridges a restart.
+const START_PATIENCE_MS: i64 = 2000;
+/// The last part of the grace period, kept for cancelling the session.
+const CANCEL_PATIENCE_MS: i64 = 500;
+const DEFAULT_PAYLOAD_LIMIT: usize = 1 << 20;
+
+pub struct Approvals {
+    pub client: Client,
+    pub log: Option<Arc<Log>>,
+    pub inbox: Inbox,
+}
+
+impl Approvals {
+    /// Always ends in one [`Event::Decided`], by the TTL plus grace.
+    pub async fn seek(&self, call: CallNumber, mut tally: Tally, withdrawn: CancellationToken) {
+        let expires_at = clock::now_ms() + tally.approval().ttl_ms as i64;
+        let give_up_at = expires_at + wire::EXPIRY_GRACE_MS as i64;
+
+        let opening =
+            timeout(clock::until(give_up_at), Box::pin(self.open(&tally, expires_at, &withdrawn)));
+        let session = match opening.await.unwrap_or_else(|_| Err(self.silence())) {
+            Ok(session) => session,
+            Err(refusal) => {
+                return self.inbox.tell(Event::Decided { call, decision: Err(refusal) });
+            }
+        };
+        let id = session.id().to_owned();
+        let session = session.via(&self.client.patient(give_up_at, expires_at));
+        let tool = tally.call().tool().to_owned();
+
+        let overdue = || sleep(clock::until(give_up_at - CANCEL_PATIENCE_MS));
+        let settled = tokio::select! {
+            biased;
+            () = withdrawn.cancelled() => Err(Refusal::cancelled(&tool, "the request was withdrawn")),
+            settled = self.count(call, session, &mut tally) => settled,
+            () = overdue() => Err(Box::pin(self.overdue(&id)).await),
+        };
+        // A Commitment that is under way is not abandoned, or it would race with the cancellation.
+        let decision = match settled {
+            Ok(settled) => tokio::select! {
+                decision = Box::pin(self.commit(settled, &tally)) => decision,
+                () = overdue() => Err(Box::pin(self.overdue(&id)).await),
+            },
+            Err(refusal) => Err(refusal),
+        };
+        let decision = match decision {
+            Err(refusal) if refusal.session.is_none() => {
+                // Nobody may go on voting on a call that will not run.
+                let client = self.client.patient(clock::now_ms() + START_PATIENCE_MS, 0);
+                let cancel = Box::pin(client.cancel(&id, "the gate has refused the call"));
+                let _ = timeout(clock::until(give_up_at), cancel).await;
+                Err(refusal.in_session(&id, tally.ballots(), None))
+            }
+            decision => decision,
+        };
+
+        self.inbox.tell(Event::Decided { call, decision });
+    }
+
+    /// A start that is under way is never abandoned, or its session could not be cancelled.
+    async fn open(
+        &self,
+        tally: &Tally,
+        expires_at: i64,
+        withdrawn: &CancellationToken,
+    ) -> Result<Session<Open>, Refusal> {
+        let mut ttl_ms = tally.approval().ttl_ms;
+        while !withdrawn.is_cancelled() {
+            let client =
+                self.client.patient(expires_at.min(clock::now_ms() + START_PATIENCE_MS), 0);
+            let pause = client.pace(500);
+            match Session::for_call(&client, tally).with_ttl_ms(ttl_ms).open().await {
+                Err(error)
+                    if error.kind() == Code::RateLimited && clock::until(expires_at) > pause =>
+                {
+                    withdrawn.run_until_cancelled(sleep(pause)).await;
+                    // Time spent in the queue counts against the TTL.
+                    ttl_ms = (clock::until(expires_at).as_millis() as u64).max(1);
+                }
+                opened => return Ok(opened?),
+            }
+        }
+        Err(Refusal::cancelled(tally.call().tool(), "the request was withdrawn"))
+    }
+
+    /// Keeps `tally` current, so that a refusal can name the voters however this ends.
+    async fn count(
+        &self,
+        call: CallNumber,
+        session: Session<Open>,
+        tally: &mut Tally,
+    ) -> Result<Session<Settled>, Refusal> {
+        let (id, expires_at, held) =
+            (session.id().to_owned(), session.expires_at(), tally.call().clone());
+        let tool = held.tool();
+        if let Err(error) = Box::pin(self.ask(&session, tally)).await {
+            return Err(self.explain(&id, tool, error).await);
+        }
+        self.inbox.tell(Event::Opened { call, session_id: id.clone(), expires_at });
+
+        let on_ballot = |count: &Tally| {
+            self.inbox.tell(Event::Counted { call, awaited: count.awaited().cloned().collect() })
+        };
+        let settled = session.settle(tally.snapshot(), |count| {
+            on_ballot(count);
+            *tally = count.snapshot();
+        });
+        settled.await.map_err(|ended| refusal_for(ended, &id, tool))
+    }
+
+    async fn commit(&self, settled: Session<Settled>, tally: &Tally) -> Decision {
+        let (id, server, tool) =
+            (settled.id().to_owned(), tally.call().server(), tally.call().tool());
+
+        let denied = Refusal::by_approvers(tool, &id);
+        // Quorum mode takes no Commitment while the threshold is still in reach.
+        if tally.verdict() == Some(Verdict::Veto) && tally.approval().mode == Mode::Quorum {
+            return Err(denied);
+        }
+        let reason = Reason::new(tally, self.anchor(tool).await?).to_text();
+        let action = if settled.is_positive() { wire::APPROVE_ACTION } else { wire::DENY_ACTION };
+        let terms = Terms::new(action, &wire::authority_scope(server, tool), &reason);
+        let committed = match Box::pin(settled.commit(terms)).await {
+            Ok(committed) => committed,
+            Err(error) => return Err(self.explain(&id, tool, error.into()).await),
+        };
+        let hash = committed.commitment_hash().to_owned();
+        committed.into_grant().ok_or_else(|| denied.in_session(&id, tally.ballots(), Some(hash)))
+    }
+
+    async fn ask(&self, session: &Session<Open>, tally: &Tally) -> Result<(), Refusal> {
+        let (tool, bytes) = (tally.call().tool(), tally.call().preimage().len());
+        // A runtime may cut off an oversized message instead of answering, so it is not repeated.
+        let is_large = bytes > DEFAULT_PAYLOAD_LIMIT;
+        let impatient =
+            is_large.then(|| Session::presume(&self.client, session.id(), tally.approval().mode));
+        impatient.as_ref().unwrap_or(session).ask(tally).await.map_err(|error| match error.kind() {
+            Code::PayloadTooLarge | Code::OutOfRange => Refusal::too_large(tool, bytes),
+            Code::ResourceExhausted | Code::Internal if is_large => Refusal::too_large(tool, bytes),
+            _ => error.into(),
+        })
+    }
+
+    async fn anchor(&self, tool: &str) -> Result<Option<Anchor>, Refusal> {
+        let Some(log) = &self.log else { return Ok(None) };
+        log.anchor().await.map(Some).map_err(|error| Refusal::not_recorded(tool, error))
+    }
+
+    /// A message may have been refused only because the session had just ended.
+    async fn explain(&self, id: &str, tool: &str, refusal: Refusal) -> Refusal {
+        let state = Box::pin(self.client.metadata(id)).await.map(|metadata| metadata.state());
+        match state.ok().and_then(Ended::from_state) {
+            Some(ended) => refusal_for(ended, id, tool),
+            None => refusal,
+        }
+    }
+
+    /// The session has outlived its TTL: it is suspended, or the runtime is silent.
+    async fn overdue(&self, id: &str) -> Refusal {
+        let patience = Duration::from_millis(CANCEL_PATIENCE_MS as u64);
+        match timeout(patience, self.client.cancel(id, "the session has outlived its TTL")).await {
+            Ok(Ok(ack)) if ack.session_state() != SessionState::Resolved => {
+                Refusal::session_ended(id, ack.session_state())
+            }
+            Ok(Err(error)) => error.into(),
+            _ => self.silence(),
+        }
+    }
+
+    fn silence(&self) -> Refusal {
+        RuntimeError::timed_out(self.client.location()).into()
+    }
+}
+
+fn refusal_for(ended: Ended, id: &str, tool: &str) -> Refusal {
+    match ended {
+        Ended::Expired => Refusal::session_ended(id, SessionState::Expired),
+        Ended::Cancelled => Refusal::session_ended(id, SessionState::Cancelled),
+        Ended::Preempted => Refusal::preempted(tool, id),
+        Ended::Failed(error) => error.into(),
+    }
+}

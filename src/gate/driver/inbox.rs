@@ -1,0 +1,31 @@
+//! The one queue into the core's task. Its order is the order in which things happened.
+
+use std::process::ExitStatus;
+
+use tokio::sync::mpsc;
+
+use crate::gate::switchboard::Event;
+use crate::model::Upstream;
+use crate::transport::Charge;
+use crate::transport::lines::Outlet;
+
+pub enum Input {
+    Event(Event, Charge),
+    UpstreamGone(Upstream, Option<ExitStatus>),
+    UpstreamBack(Upstream, Outlet),
+    ClientGone,
+}
+
+#[derive(Clone)]
+pub struct Inbox(pub mpsc::UnboundedSender<Input>);
+
+impl Inbox {
+    /// Once the gate has stopped, nobody needs it.
+    pub fn put(&self, input: Input) {
+        let _ = self.0.send(input);
+    }
+
+    pub fn tell(&self, event: Event) {
+        self.put(Input::Event(event, None));
+    }
+}

@@ -1,0 +1,81 @@
+//! From what the user gave to a gate that is ready to run. Nothing is started yet.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use super::Gate;
+use crate::evidence::audit::{self, Log};
+use crate::gate::limits::Limits;
+use crate::macp::{Client, Settings};
+use crate::observe::{self, Sink, Webhook, WebhookError};
+use crate::os::env::EnvError;
+use crate::policy::{LaunchFault, Policy, PolicyFault, SecondCommand, Version};
+use crate::transport::{ChildProcess, Transport};
+
+pub struct Options {
+    pub policy: PathBuf,
+    /// The command of a server whose policy gives none.
+    pub upstream: Vec<OsString>,
+    pub audit: Audit,
+    /// The variable that holds a webhook's URL.
+    pub notify_env: Option<String>,
+    pub limits: Limits,
+}
+
+pub enum Audit {
+    In(PathBuf),
+    /// Version 2 keeps a log in the state folder, and version 1 none.
+    AsThePolicyVersion,
+    Off,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum OptionsError {
+    #[error(transparent)]
+    Policy(#[from] PolicyFault),
+    #[error("{}: {}", .0.display(), .1)]
+    SecondCommand(PathBuf, SecondCommand),
+    #[error("{}: {}", .0.display(), .1)]
+    Launch(PathBuf, LaunchFault),
+    #[error(transparent)]
+    Env(#[from] EnvError),
+    #[error("--audit: {} is not a folder", .0.display())]
+    AuditFolder(PathBuf),
+    #[error(transparent)]
+    Webhook(#[from] WebhookError),
+}
+
+impl Options {
+    pub fn into_gate(self, settings: &Settings) -> Result<Gate, OptionsError> {
+        let Self { policy: file, upstream, audit, notify_env, limits } = self;
+        let mut policy = Policy::load(&file, &settings.agent_id)?;
+        policy.idle_labels().iter().for_each(|warning| tracing::warn!("warning: {warning}"));
+        policy
+            .set_upstream(upstream)
+            .map_err(|why| OptionsError::SecondCommand(file.clone(), why))?;
+        let mut transports: Vec<Box<dyn Transport>> = Vec::new();
+        for server in &policy.servers {
+            let launch = server.launch(policy.version, notify_env.as_deref());
+            let launch = launch
+                .map_err(|mut faults| OptionsError::Launch(file.clone(), faults.remove(0)))?;
+            transports
+                .push(Box::new(ChildProcess { launch, max_frame_bytes: limits.max_frame_bytes }));
+        }
+        let folder = match audit {
+            Audit::In(folder) => Some(folder),
+            Audit::AsThePolicyVersion if policy.version == Version::V2 => {
+                Some(audit::default_folder()?)
+            }
+            Audit::AsThePolicyVersion | Audit::Off => None,
+        };
+        if let Some(file) = folder.clone().filter(|folder| folder.exists() && !folder.is_dir()) {
+            return Err(OptionsError::AuditFolder(file));
+        }
+        let mut sinks: Vec<Box<dyn Sink>> = vec![Box::new(observe::log::Log)];
+        if let Some(name) = &notify_env {
+            sinks.push(Box::new(Webhook::from_variable(name)?));
+        }
+        let log = folder.map(|folder| Log::new(&folder, &settings.agent_id, &policy.digest));
+        Ok(Gate { policy, transports, limits, runtime: Client::new(settings), log, sinks })
+    }
+}

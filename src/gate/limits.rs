@@ -1,0 +1,30 @@
+//! What a gate refuses for its size or number.
+
+use crate::transport::DEFAULT_MAX_FRAME_BYTES;
+
+/// How many tasks and cancelled ids a connection remembers, since a peer need not announce their end.
+pub const REMEMBERED: usize = 10_000;
+
+#[derive(Clone, Copy)]
+pub struct Limits {
+    pub max_frame_bytes: usize,
+    /// Of JSON from a client.
+    pub max_nesting: usize,
+    pub max_held: usize,
+    /// Of one request that is held.
+    pub max_gated_bytes: usize,
+    pub max_held_bytes: usize,
+    /// On one connection.
+    pub max_in_flight: usize,
+}
+
+impl Limits {
+    pub const DEFAULT: Self = Self {
+        max_frame_bytes: DEFAULT_MAX_FRAME_BYTES,
+        max_nesting: 256,
+        max_held: 10_000,
+        max_gated_bytes: 4 << 20,
+        max_held_bytes: 512 << 20,
+        max_in_flight: 100_000,
+    };
+}

@@ -1,0 +1,183 @@
+//! The core as a whole: one authority and its connections. Events and the time go in, and effects
+//! come out.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io;
+use std::sync::Arc;
+
+use super::authority::{Authority, Decision, News};
+use super::connection::{Connection, Shared};
+use super::limits::Limits;
+use super::refusal::Refusal;
+use super::turn::{Effect, StepId, Ticket, Turn};
+use super::writer::UpstreamWriter;
+use crate::evidence::audit::Synced;
+use crate::model::{CallNumber, Caller, ConnectionId, Upstream};
+use crate::policy::Policy;
+use crate::transport::lines::Line;
+use crate::transport::stdio::CaughtUp;
+
+#[derive(Debug)]
+pub enum Event {
+    /// A client has come, and its upstreams are up. The id is never used again.
+    Connected(ConnectionId, Caller),
+    Client(ConnectionId, Line),
+    /// The client and its upstreams are gone for good.
+    Closed(ConnectionId),
+
+    Upstream(Upstream, Line),
+    UpstreamGone(Upstream),
+    UpstreamBack(Upstream),
+
+    Opened {
+        call: CallNumber,
+        session_id: String,
+        expires_at: i64,
+    },
+    Counted {
+        call: CallNumber,
+        awaited: Vec<String>,
+    },
+    Decided {
+        call: CallNumber,
+        decision: Decision,
+    },
+
+    Written(Ticket, io::Result<()>),
+    Synced(StepId, io::Result<Synced>),
+    CaughtUp(StepId, CaughtUp),
+
+    /// [`Switchboard::next_wake`] has come.
+    Tick,
+    /// Ends every hold. Running requests stay, because their replies may still come.
+    Shutdown,
+}
+
+pub struct Switchboard {
+    shared: Shared,
+    connections: BTreeMap<ConnectionId, Connection>,
+    /// The first timer of each connection that has one.
+    wakes: BTreeSet<(i64, ConnectionId)>,
+}
+
+impl Switchboard {
+    pub fn new(policy: Arc<Policy>, limits: Limits, keeps_log: bool) -> Self {
+        let authority = Authority::new(policy, limits, keeps_log);
+        let shared = Shared { authority, turn: Turn::default(), writer: UpstreamWriter::default() };
+        Self { shared, connections: BTreeMap::new(), wakes: BTreeSet::new() }
+    }
+
+    /// `now` is in Unix milliseconds.
+    pub fn handle(&mut self, event: Event, now: i64) {
+        let Shared { authority, turn, .. } = &mut self.shared;
+        turn.now = now;
+        match event {
+            Event::Connected(id, caller) => {
+                self.connections.insert(id, Connection::new(id, caller, authority));
+            }
+            Event::Client(id, line) => self.with(id, |on, cx| on.on_client_line(cx, line)),
+            Event::Closed(id) => {
+                self.with(id, Connection::close);
+                self.connections.remove(&id);
+            }
+
+            Event::Upstream(from, line) => {
+                self.with(from.connection, |on, cx| on.on_upstream_line(cx, from.server, line))
+            }
+            Event::UpstreamGone(from) => {
+                self.with(from.connection, |on, cx| on.on_upstream_gone(cx, from.server))
+            }
+            Event::UpstreamBack(from) => {
+                self.with(from.connection, |on, cx| on.on_upstream_back(cx, from.server))
+            }
+
+            Event::Opened { call, session_id, expires_at } => {
+                let news = authority.on_opened(turn, call, session_id, expires_at);
+                self.tell(news);
+            }
+            Event::Counted { call, awaited } => authority.on_counted(call, awaited),
+            Event::Decided { call, decision } => {
+                let news = authority.on_decided(turn, call, decision);
+                self.tell(news);
+            }
+
+            Event::Written(Ticket::Authority(call), result) => {
+                let news = authority.on_written(turn, call, result);
+                self.tell(news);
+            }
+            Event::Written(Ticket::Connection(step), result) => {
+                self.with(step.connection, |on, cx| on.on_written(cx, step, result))
+            }
+            Event::Synced(step, result) => {
+                self.with(step.connection, |on, cx| on.on_synced(cx, step, result))
+            }
+            Event::CaughtUp(step, proof) => {
+                self.with(step.connection, |on, cx| on.on_caught_up(cx, step, proof))
+            }
+
+            Event::Tick => {
+                authority.on_tick(turn);
+                while let Some(&(_, id)) = self.wakes.first().filter(|(at, _)| *at <= now) {
+                    self.wakes.pop_first();
+                    self.with(id, Connection::on_tick);
+                }
+            }
+            Event::Shutdown => {
+                let why = "the gate is shutting down";
+                authority.drop_parked(turn, None, |tool| Refusal::cancelled(tool, why));
+                for id in self.connections.keys().copied().collect::<Vec<_>>() {
+                    self.with(id, |on, cx| on.stop_waiting(cx, why));
+                }
+            }
+        }
+    }
+
+    pub fn next_effect(&mut self) -> Option<Effect> {
+        self.shared.turn.effects.pop_front()
+    }
+
+    /// What is to be written to upstreams, after every effect.
+    pub fn upstream_lines(&mut self) -> impl Iterator<Item = (Upstream, String)> {
+        self.shared.writer.drain()
+    }
+
+    pub fn next_wake(&self) -> Option<i64> {
+        let connection = self.wakes.first().map(|(at, _)| *at);
+        connection.into_iter().chain(self.shared.authority.next_wake()).min()
+    }
+
+    pub fn has_upstream(&self, id: ConnectionId) -> bool {
+        self.connections.get(&id).is_some_and(Connection::has_upstream)
+    }
+
+    /// Whether a reply is waiting for its record.
+    pub fn awaits_disk(&self, id: ConnectionId) -> bool {
+        self.connections.get(&id).is_some_and(Connection::has_steps)
+    }
+
+    #[cfg(test)]
+    pub fn is_at_rest(&self) -> bool {
+        self.next_wake().is_none()
+            && self.shared.authority.is_at_rest()
+            && self.connections.values().all(Connection::is_at_rest)
+    }
+
+    fn tell(&mut self, news: Option<(ConnectionId, CallNumber, News)>) {
+        if let Some((id, call, news)) = news {
+            self.with(id, |on, cx| on.on_hold_news(cx, call, news));
+        }
+    }
+
+    /// What comes for a connection that has closed is dropped.
+    fn with(&mut self, id: ConnectionId, act: impl FnOnce(&mut Connection, &mut Shared)) {
+        let Some(connection) = self.connections.get_mut(&id) else { return };
+        let before = connection.next_wake();
+        act(connection, &mut self.shared);
+        connection.deliver_mail(&mut self.shared);
+        let after = connection.next_wake();
+        if before != after {
+            before.map(|at| self.wakes.remove(&(at, id)));
+            self.wakes.extend(after.map(|at| (at, id)));
+        }
+    }
+}

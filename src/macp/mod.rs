@@ -1,0 +1,12 @@
+//! Talking to a MACP runtime: where it is, its gRPC client, and the session that ends in a grant.
+
+mod client;
+mod connections;
+mod error;
+pub mod launch;
+pub mod session;
+mod settings;
+
+pub use self::client::{Client, SESSION_HEADER};
+pub use self::error::{Code, Result, RuntimeError};
+pub use self::settings::{Location, Settings};

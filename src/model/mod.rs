@@ -1,0 +1,10 @@
+//! The things that the gate is about: calls, who makes them, who approves them, and how they end.
+
+pub mod call;
+pub mod commitment;
+mod handles;
+mod outcome;
+pub mod tally;
+
+pub use self::handles::{CallNumber, Caller, ConnectionId, ServerId, Upstream};
+pub use self::outcome::{EffectKind, Outcome};

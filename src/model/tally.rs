@@ -1,0 +1,333 @@
+//! Who must approve a call, and the count of their ballots.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use prost::Message;
+use serde::{Deserialize, Serialize};
+
+use crate::model::call::Call;
+use crate::wire::pb::{Envelope, decision, quorum};
+use crate::{text, wire};
+
+/// Reasons go into the Commitment, whose size the runtime limits.
+const MAX_REASON_CHARS: usize = 500;
+const MAX_APPROVERS: usize = 999;
+
+/// The kind of MACP session that decides a call.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Mode {
+    /// `macp.mode.quorum.v1`
+    Quorum,
+    /// `macp.mode.decision.v1`
+    Decision,
+}
+
+impl Mode {
+    pub(crate) fn id(self) -> &'static str {
+        match self {
+            Self::Quorum => "macp.mode.quorum.v1",
+            Self::Decision => "macp.mode.decision.v1",
+        }
+    }
+
+    pub(crate) fn from_id(id: &str) -> Option<Self> {
+        [Self::Quorum, Self::Decision].into_iter().find(|mode| mode.id() == id)
+    }
+
+    /// What a ballot on the call names.
+    pub(crate) fn subject(self, context_id: &str) -> &str {
+        match self {
+            Self::Quorum => context_id,
+            Self::Decision => wire::PROPOSAL_ID,
+        }
+    }
+}
+
+/// Who decides a call, and how many of them must approve.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Approval {
+    pub(crate) mode: Mode,
+    pub(crate) approvers: Vec<String>,
+    pub(crate) threshold: usize,
+    pub(crate) veto: bool,
+    pub(crate) ttl_ms: u64,
+    pub(crate) policy_version: String,
+    pub(crate) description: Option<String>,
+}
+
+/// Why approvers and a threshold cannot decide anything.
+#[derive(Debug, thiserror::Error)]
+#[error("{field}: {why}")]
+pub struct ApprovalError {
+    pub(crate) field: &'static str,
+    pub(crate) why: String,
+}
+
+impl Approval {
+    /// Without a `threshold`, more than half must approve.
+    pub fn new(
+        mode: Mode,
+        approvers: Vec<String>,
+        threshold: Option<usize>,
+    ) -> Result<Self, ApprovalError> {
+        let count = approvers.len();
+        let threshold = threshold.unwrap_or(count / 2 + 1);
+        let mut names = HashSet::new();
+        let (field, why) = if !(1..=MAX_APPROVERS).contains(&count) {
+            ("participants", format!("must name 1 to {MAX_APPROVERS} approvers"))
+        } else if let Some(name) = approvers.iter().find(|name| !names.insert(*name)) {
+            ("participants", format!("{name:?} is listed twice"))
+        } else if !(1..=count).contains(&threshold) {
+            let why =
+                format!("must be from 1 to {count}, the number of participants, not {threshold}");
+            ("threshold", why)
+        } else {
+            return Ok(Self {
+                mode,
+                approvers,
+                threshold,
+                veto: false,
+                ttl_ms: wire::DEFAULT_TTL_MS,
+                policy_version: wire::DEFAULT_POLICY_VERSION.to_owned(),
+                description: None,
+            });
+        };
+        Err(ApprovalError { field, why })
+    }
+
+    /// Such as `2 of alice, bob, carol`.
+    pub(crate) fn summary(&self) -> String {
+        let veto = if self.veto { ", each with a veto" } else { "" };
+        format!("{} of {}{veto}", self.threshold, self.approvers.join(", "))
+    }
+}
+
+/// What our gate tells approvers beyond the twins' wire values, in a `SessionStart` extension.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct RuleNote {
+    pub description: Option<String>,
+    pub threshold: Option<usize>,
+    #[serde(default)]
+    pub veto: bool,
+}
+
+impl RuleNote {
+    pub const EXTENSION: &str = "macp-mcp.rule/1";
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Vote {
+    Approve,
+    Reject,
+    Abstain,
+}
+
+impl Vote {
+    pub fn past_tense(self) -> &'static str {
+        match self {
+            Self::Approve => "approved",
+            Self::Reject => "rejected",
+            Self::Abstain => "abstained",
+        }
+    }
+
+    /// The message type and payload that cast this vote on `subject`.
+    pub fn message(self, mode: Mode, subject: &str, reason: &str) -> (&'static str, Vec<u8>) {
+        let (subject, reason) = (subject.to_owned(), reason.to_owned());
+        let name = match self {
+            Self::Approve => "Approve",
+            Self::Reject => "Reject",
+            Self::Abstain => "Abstain",
+        };
+        match mode {
+            // The three Quorum ballots have the same fields.
+            Mode::Quorum => {
+                (name, quorum::ApprovePayload { request_id: subject, reason }.encode_to_vec())
+            }
+            Mode::Decision => {
+                let vote = name.to_uppercase();
+                (
+                    "Vote",
+                    decision::VotePayload { proposal_id: subject, vote, reason }.encode_to_vec(),
+                )
+            }
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Ballot {
+    pub voter: String,
+    pub vote: Vote,
+    pub reason: String,
+}
+
+impl Ballot {
+    /// The ballot on `subject` that `envelope` casts, if it casts one.
+    pub fn read(envelope: &Envelope, mode: Mode, subject: &str) -> Option<Self> {
+        let payload = envelope.payload.as_slice();
+        let (about, word, reason) = match (mode, envelope.message_type.as_str()) {
+            (Mode::Quorum, kind @ ("Approve" | "Reject" | "Abstain")) => {
+                let ballot = quorum::ApprovePayload::decode(payload).ok()?;
+                (ballot.request_id, kind.to_owned(), ballot.reason)
+            }
+            (Mode::Decision, "Vote") => {
+                let ballot = decision::VotePayload::decode(payload).ok()?;
+                (ballot.proposal_id, ballot.vote, ballot.reason)
+            }
+            _ => return None,
+        };
+        let vote = match word.trim().to_ascii_uppercase().as_str() {
+            "APPROVE" => Vote::Approve,
+            "ABSTAIN" => Vote::Abstain,
+            _ => Vote::Reject,
+        };
+        let reason = text::shorten(&reason, MAX_REASON_CHARS).into_owned();
+        (about == subject).then(|| Self { voter: envelope.sender.clone(), vote, reason })
+    }
+}
+
+impl std::fmt::Display for Ballot {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{} {}", self.voter, self.vote.past_tense())?;
+        if self.reason.is_empty() { Ok(()) } else { write!(f, ": {}", self.reason) }
+    }
+}
+
+pub fn approvals(ballots: &[Ballot]) -> usize {
+    ballots.iter().filter(|ballot| ballot.vote == Vote::Approve).count()
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Verdict {
+    Approve,
+    Deny,
+    /// Denied by one rejection, while the threshold could still be reached.
+    Veto,
+}
+
+/// The gate's own count of the ballots on one call.
+///
+/// It cannot be cloned, or one session's ballots could settle another.
+#[derive(Debug)]
+pub struct Tally {
+    call: Arc<Call>,
+    approval: Arc<Approval>,
+    ballots: Vec<Ballot>,
+}
+
+impl Tally {
+    /// A count with no ballots yet.
+    pub fn new(call: impl Into<Arc<Call>>, approval: impl Into<Arc<Approval>>) -> Self {
+        Self { call: call.into(), approval: approval.into(), ballots: Vec::new() }
+    }
+
+    pub(crate) fn snapshot(&self) -> Self {
+        Self {
+            ballots: self.ballots.clone(),
+            ..Self::new(self.call.clone(), self.approval.clone())
+        }
+    }
+
+    /// Counts each listed approver's first ballot, so history may be replayed into it.
+    pub(crate) fn count(&mut self, envelope: &Envelope) -> bool {
+        let mode = self.approval.mode;
+        let ballot = Ballot::read(envelope, mode, mode.subject(self.call.context_id()));
+        let ballot = ballot.filter(|ballot| self.awaited().any(|name| *name == ballot.voter));
+        ballot.map(|ballot| self.ballots.push(ballot)).is_some()
+    }
+
+    pub(crate) fn verdict(&self) -> Option<Verdict> {
+        let approvals = approvals(&self.ballots);
+        let outstanding = self.approval.approvers.len() - self.ballots.len();
+        if approvals + outstanding < self.approval.threshold {
+            Some(Verdict::Deny)
+        } else if self.approval.veto && self.ballots.iter().any(|b| b.vote == Vote::Reject) {
+            Some(Verdict::Veto)
+        } else {
+            (approvals >= self.approval.threshold).then_some(Verdict::Approve)
+        }
+    }
+
+    pub(crate) fn awaited(&self) -> impl Iterator<Item = &String> {
+        let voted: HashSet<_> = self.ballots.iter().map(|ballot| &ballot.voter).collect();
+        self.approval.approvers.iter().filter(move |name| !voted.contains(name))
+    }
+
+    pub(crate) fn call(&self) -> &Arc<Call> {
+        &self.call
+    }
+
+    pub(crate) fn approval(&self) -> &Approval {
+        &self.approval
+    }
+
+    pub(crate) fn ballots(&self) -> &[Ballot] {
+        &self.ballots
+    }
+}
+
+#[cfg(test)]
+pub mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::testing::seeded;
+
+    pub fn envelope(mode: Mode, subject: &str, voter: &str, vote: Vote) -> Envelope {
+        let (kind, payload) = vote.message(mode, subject, "");
+        Envelope { message_type: kind.into(), sender: voter.into(), payload, ..Envelope::default() }
+    }
+
+    #[test]
+    fn a_decision_vote_is_read_in_any_case() {
+        let vote = decision::VotePayload {
+            proposal_id: "call".into(),
+            vote: " Approve".into(),
+            reason: String::new(),
+        };
+        let envelope = Envelope {
+            message_type: "Vote".into(),
+            payload: vote.encode_to_vec(),
+            ..Envelope::default()
+        };
+        assert_eq!(Ballot::read(&envelope, Mode::Decision, "call").unwrap().vote, Vote::Approve);
+    }
+
+    fn vote() -> impl Strategy<Value = Vote> {
+        prop_oneof![2 => Just(Vote::Approve), 1 => Just(Vote::Reject), 1 => Just(Vote::Abstain)]
+    }
+
+    proptest! {
+        #![proptest_config(seeded(1024))]
+
+        /// Voters 0 to 3 are listed and 4 and 5 are not. Some ballots are about something else.
+        #[test]
+        fn only_first_ballots_count_in_any_order(
+            ballots in prop::collection::vec((0..6usize, vote(), prop::bool::weighted(0.8)), 0..14),
+            threshold in 1..=4usize,
+            mode in prop_oneof![Just(Mode::Quorum), Just(Mode::Decision)],
+            veto: bool,
+        ) {
+            let names = (0..4).map(|voter| voter.to_string()).collect();
+            let approval = Approval { veto, ..Approval::new(mode, names, Some(threshold)).unwrap() };
+            let mut tally = Tally::new(Call::new("s", "t", "{}").unwrap(), approval);
+            let subject = mode.subject(tally.call.context_id()).to_owned();
+            for &(voter, vote, relevant) in ballots.iter().chain(&ballots) {
+                let subject = if relevant { &subject } else { "other" };
+                tally.count(&envelope(mode, subject, &voter.to_string(), vote));
+            }
+
+            let first = |voter| ballots.iter().find(|b| b.0 == voter && b.2).map(|b| b.1);
+            let count = |vote| (0..4).filter(|&voter| first(voter) == vote).count();
+            let vetoed = veto && count(Some(Vote::Reject)) > 0;
+            let approved = count(Some(Vote::Approve)) >= threshold && !vetoed;
+            let lost = count(Some(Vote::Approve)) + count(None) < threshold || vetoed;
+            prop_assert_eq!(tally.verdict() == Some(Verdict::Approve), approved);
+            prop_assert_eq!(tally.verdict().is_some(), approved || lost);
+        }
+    }
+}

@@ -1,0 +1,65 @@
+//! What happens at a gate, as values, and the sinks that tell people of it.
+
+pub mod log;
+mod webhook;
+
+use std::process::ExitStatus;
+use std::sync::Arc;
+use std::time::Duration;
+
+pub use self::webhook::{Webhook, WebhookError};
+use crate::model::Outcome;
+use crate::model::call::Call;
+use crate::model::tally::{Approval, Ballot};
+
+#[derive(Debug)]
+pub enum Event {
+    /// Approvers can now vote on the call.
+    Held {
+        call: Arc<Call>,
+        approval: Arc<Approval>,
+        session_id: String,
+        expires_at: i64,
+    },
+    /// Its session is over.
+    Decided {
+        call: Arc<Call>,
+        session_id: String,
+        ballots: Vec<Ballot>,
+        verdict: Verdict,
+    },
+    /// It was refused, and had no session.
+    Refused {
+        server: String,
+        tool: String,
+        why: String,
+    },
+    /// It was approved, and failed a later check.
+    Stopped {
+        session_id: String,
+        why: String,
+    },
+    TimedOut {
+        why: String,
+    },
+    ServerFailed {
+        server: String,
+        status: ExitStatus,
+    },
+    /// Something amiss with a peer, the policy or the disk, outside the life of any call.
+    Trouble(String),
+}
+
+#[derive(Debug)]
+pub enum Verdict {
+    Approved { commitment_hash: String },
+    Refused { outcome: Outcome, why: String },
+}
+
+/// A sink never makes the gate wait: what it has no room for, it drops.
+pub trait Sink: Send {
+    fn hear(&self, event: &Event);
+
+    /// Delivers what is queued, for at most `patience`.
+    fn close(self: Box<Self>, _patience: Duration) {}
+}

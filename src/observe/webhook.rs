@@ -1,0 +1,188 @@
+//! Slack-compatible webhook messages. They have a thread of their own, so they never delay a decision.
+
+use std::error::Error;
+use std::sync::mpsc::{self, Receiver, SyncSender};
+use std::time::Duration;
+use std::{io, thread};
+
+use backon::{BlockingRetryable, ExponentialBuilder};
+use reqwest::blocking::Client;
+use reqwest::header::CONTENT_TYPE;
+use reqwest::{Url, redirect};
+use serde_json::{Value, json};
+
+use super::{Event, Sink, Verdict};
+use crate::model::call::Call;
+use crate::os::env;
+use crate::text;
+
+const MAX_NAME_CHARS: usize = 120;
+const QUEUE_LENGTH: usize = 1000;
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(5);
+const RETRIES: ExponentialBuilder = ExponentialBuilder::new()
+    .with_min_delay(Duration::from_millis(250))
+    .with_factor(4.0)
+    .with_max_times(3);
+
+pub struct Webhook {
+    queue: SyncSender<Value>,
+    /// Disconnects when the thread has nothing more to send.
+    finished: Receiver<()>,
+}
+
+/// The URL is a secret, so no message ever quotes it.
+#[derive(Debug, thiserror::Error)]
+pub enum WebhookError {
+    #[error("--notify-env takes the name of a variable, not the URL itself")]
+    UrlGiven,
+    #[error("--notify-env: {0} is not set")]
+    Unset(String),
+    #[error("--notify-env: {0} does not hold an http or https URL")]
+    NotUrl(String),
+}
+
+impl Webhook {
+    pub fn from_variable(name: &str) -> Result<Self, WebhookError> {
+        if name.contains("://") {
+            return Err(WebhookError::UrlGiven);
+        }
+        let url = env::variable(name).ok_or_else(|| WebhookError::Unset(name.to_owned()))?;
+        let url = url.parse::<Url>().ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+        let url = url.ok_or_else(|| WebhookError::NotUrl(name.to_owned()))?;
+        let (queue, messages) = mpsc::sync_channel(QUEUE_LENGTH);
+        let (running, finished) = mpsc::channel();
+        thread::spawn(move || {
+            let _running = running;
+            let mut client = None;
+            for message in messages {
+                let post = || post(&mut client, &url, &message);
+                if let Err(failure) = post.retry(RETRIES).when(Undelivered::may_pass).call() {
+                    tracing::warn!("a webhook notification was not delivered: {failure}");
+                }
+            }
+        });
+        Ok(Self { queue, finished })
+    }
+
+    fn send(&self, text: String, mut details: Value, call: &Call, session_id: &str) {
+        details["session_id"] = session_id.into();
+        details["server"] = call.server().into();
+        details["tool"] = call.tool().into();
+        if self
+            .queue
+            .try_send(json!({"text": text, "unfurl_links": false, "macp": details}))
+            .is_err()
+        {
+            tracing::warn!("the webhook is too far behind, so a notification was dropped");
+        }
+    }
+}
+
+impl Sink for Webhook {
+    fn hear(&self, event: &Event) {
+        let name = |call: &Call| {
+            format!("{}/{}", call.server(), text::shorten(call.tool(), MAX_NAME_CHARS))
+        };
+        match event {
+            Event::Held { call, approval, session_id, expires_at } => {
+                let command = format!("macp-mcp approvals show {session_id}");
+                let (who, by) = (approval.summary(), text::timestamp(*expires_at));
+                let text =
+                    for_slack(&format!("Approval needed for {}: {who}, by {by}.", name(call)));
+                let details = json!({
+                    "event": "held",
+                    "approvers": approval.approvers,
+                    "threshold": approval.threshold,
+                    "expires_at_unix_ms": expires_at,
+                    "command": command,
+                });
+                self.send(format!("{text} Run `{command}`"), details, call, session_id);
+            }
+            Event::Decided { call, session_id, ballots, verdict } => {
+                let outcome = match verdict {
+                    Verdict::Approved { .. } => "approved".to_owned(),
+                    Verdict::Refused { outcome, .. } => outcome.to_string(),
+                };
+                // Reasons are left out, because they may quote the arguments.
+                let votes: String = ballots
+                    .iter()
+                    .map(|b| format!(" {} {}.", b.voter, b.vote.past_tense()))
+                    .collect();
+                let text = format!("{}: {outcome}.{votes} Session {session_id}.", name(call));
+                self.send(
+                    for_slack(&text),
+                    json!({"event": "decided", "outcome": outcome}),
+                    call,
+                    session_id,
+                );
+            }
+            _ => {}
+        }
+    }
+
+    fn close(self: Box<Self>, patience: Duration) {
+        drop(self.queue);
+        let _ = self.finished.recv_timeout(patience);
+    }
+}
+
+/// The tool's name is a model's. It must not mention a channel or pose as a link.
+fn for_slack(untrusted: &str) -> String {
+    let text = text::shorten(untrusted, 3000);
+    text::visible(&text)
+        .replace('&', "&amp;")
+        .replace('<', "&lt;")
+        .replace('>', "&gt;")
+        .replace('`', "'")
+}
+
+/// It keeps none of the library's words, which may quote the URL.
+#[derive(Debug, thiserror::Error)]
+enum Undelivered {
+    #[error("HTTP {0}")]
+    Status(u16),
+    #[error("timed out")]
+    TimedOut,
+    #[error("{0}")]
+    Io(io::ErrorKind),
+    #[error("no connection")]
+    NoConnection,
+}
+
+impl Undelivered {
+    fn may_pass(&self) -> bool {
+        !matches!(self, Self::Status(status) if !matches!(status, 408 | 429 | 500..))
+    }
+}
+
+impl From<reqwest::Error> for Undelivered {
+    fn from(error: reqwest::Error) -> Self {
+        let mut causes = std::iter::successors(error.source(), |cause| (*cause).source());
+        match causes.find_map(|cause| cause.downcast_ref::<io::Error>()).map(io::Error::kind) {
+            _ if error.is_timeout() => Self::TimedOut,
+            Some(io::ErrorKind::Other) | None => Self::NoConnection,
+            Some(kind) => Self::Io(kind),
+        }
+    }
+}
+
+/// The client is built for the first post, because loading the system's roots is slow.
+fn post(client: &mut Option<Client>, url: &Url, message: &Value) -> Result<(), Undelivered> {
+    let client = match client {
+        Some(client) => client,
+        None => client.insert(new_client(url)?),
+    };
+    let request = client.post(url.clone()).header(CONTENT_TYPE, "application/json");
+    match request.body(message.to_string()).send()?.status() {
+        status if status.is_success() => Ok(()),
+        status => Err(Undelivered::Status(status.as_u16())),
+    }
+}
+
+fn new_client(url: &Url) -> reqwest::Result<Client> {
+    #[expect(deprecated, reason = "tonic uses ring too, and the alternative is a second C library")]
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    let client = Client::builder().timeout(REQUEST_TIMEOUT).redirect(redirect::Policy::none());
+    // Plain HTTP must work on a machine that has no roots.
+    if url.scheme() == "http" { client.tls_certs_only([]) } else { client }.build()
+}

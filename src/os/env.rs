@@ -1,0 +1,43 @@
+//! Reading environment variables.
+
+use std::io;
+use std::path::PathBuf;
+
+pub const TOKEN_VARIABLE: &str = "MACP_AUTH_TOKEN";
+
+#[derive(Debug, thiserror::Error)]
+pub enum EnvError {
+    #[error("this user has no state folder: set MACP_MCP_HOME")]
+    NoHome,
+    #[error("MACP_MCP_HOME: {0}")]
+    BadHome(io::Error),
+    #[error("{name} must be a positive integer, got {given:?}")]
+    NotPositive { name: &'static str, given: String },
+}
+
+/// A variable's trimmed value. Empty means unset.
+pub fn variable(name: &str) -> Option<String> {
+    let value = std::env::var_os(name)?.to_string_lossy().trim().to_owned();
+    (!value.is_empty()).then_some(value)
+}
+
+pub fn positive(name: &'static str) -> Result<Option<u64>, EnvError> {
+    let parse = |given: String| match given.parse::<i64>() {
+        Ok(number @ 1..) => Ok(number as u64),
+        _ => Err(EnvError::NotPositive { name, given }),
+    };
+    variable(name).map(parse).transpose()
+}
+
+/// The state folder.
+pub fn home() -> Result<PathBuf, EnvError> {
+    let default = || Some(dirs::state_dir().or_else(dirs::data_local_dir)?.join("macp-mcp"));
+    let home = variable("MACP_MCP_HOME").map(PathBuf::from).or_else(default);
+    std::path::absolute(home.ok_or(EnvError::NoHome)?).map_err(EnvError::BadHome)
+}
+
+/// The name under which the person at this terminal votes, unless they give another.
+pub fn login_name() -> Option<String> {
+    let folder = || Some(dirs::home_dir()?.file_name()?.to_string_lossy().into_owned());
+    ["USER", "LOGNAME", "USERNAME"].into_iter().find_map(variable).or_else(folder)
+}

@@ -1,0 +1,42 @@
+//! The machine: its clock, the environment, and everything that differs between systems.
+
+pub mod clock;
+pub mod env;
+
+use std::fs::{self, File, OpenOptions};
+use std::io::{self, Write};
+use std::path::Path;
+
+use tokio::io::{AsyncRead, AsyncWrite};
+
+#[cfg_attr(unix, path = "unix.rs")]
+#[cfg_attr(windows, path = "windows.rs")]
+mod system;
+
+pub use self::system::*;
+
+pub type Input = Box<dyn AsyncRead + Send + Unpin>;
+pub type Output = Box<dyn AsyncWrite + Send + Unpin>;
+
+/// Opens a file that exists only to be locked.
+pub fn lock_file(path: &Path) -> io::Result<File> {
+    private_file(OpenOptions::new().create(true).truncate(false).write(true)).open(path)
+}
+
+/// Replaces `path` whole and durably, with a file that only its owner can read.
+pub fn write_private(path: &Path, contents: &[u8]) -> io::Result<()> {
+    let folder = path.parent().unwrap_or(Path::new("."));
+    let mut file = tempfile::NamedTempFile::new_in(folder)?;
+    file.write_all(contents)?;
+    file.as_file().sync_all()?;
+    file.persist(path)?;
+    sync_folder(folder)
+}
+
+/// `None` if there is no such file.
+pub fn read_if_present(path: &Path) -> io::Result<Option<String>> {
+    match fs::read_to_string(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        other => other.map(Some),
+    }
+}

@@ -1,0 +1,116 @@
+//! An upstream server, and exactly how it is started.
+
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
+use std::path::PathBuf;
+
+use super::{Policy, Version};
+use crate::os;
+use crate::os::env::TOKEN_VARIABLE;
+
+#[derive(Default)]
+pub struct Server {
+    /// The name that rules and `context_id`s use.
+    pub key: String,
+    pub prefix: String,
+    pub timeout_ms: Option<u64>,
+    /// The program and its arguments. Empty until `--upstream` supplies them.
+    pub command: Vec<OsString>,
+    pub cwd: Option<PathBuf>,
+    pub env: BTreeMap<String, String>,
+    pub env_passthrough: Vec<String>,
+}
+
+/// A command that has been found, with its whole environment. Not `Debug`: that holds secrets.
+#[derive(Clone)]
+pub struct Launch {
+    pub program: PathBuf,
+    pub args: Vec<OsString>,
+    pub cwd: Option<PathBuf>,
+    pub env: BTreeMap<OsString, OsString>,
+}
+
+/// Why a server cannot be started. Each holds the server's key first.
+#[derive(Debug, thiserror::Error)]
+pub enum LaunchFault {
+    #[error("server {0:?} has no command: pass --upstream COMMAND [ARGS...]")]
+    NoCommand(String),
+    #[error("server {0:?}: the command {1:?} was not found, or is not executable")]
+    NotFound(String, OsString),
+    #[error("servers.{0}.env_passthrough: {1} is not set")]
+    Unset(String, String),
+    #[error("servers.{0}.env_passthrough: {1} is the gate's own and is never passed on")]
+    Withheld(String, String),
+    #[error("servers.{0}.cwd: {1:?} is not a folder")]
+    NoFolder(String, PathBuf),
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("--upstream cannot be used, because the policy gives each server's command")]
+pub struct SecondCommand;
+
+impl Policy {
+    /// Gives the one server that has no command the words after `--upstream`.
+    pub fn set_upstream(&mut self, command: Vec<OsString>) -> Result<(), SecondCommand> {
+        match self.servers.as_mut_slice() {
+            _ if command.is_empty() => Ok(()),
+            [server] if server.command.is_empty() => {
+                server.command = command;
+                Ok(())
+            }
+            _ => Err(SecondCommand),
+        }
+    }
+}
+
+impl Server {
+    /// `withheld` names a variable of the gate's own, besides its token. An error has every fault.
+    pub fn launch(
+        &self,
+        version: Version,
+        withheld: Option<&str>,
+    ) -> Result<Launch, Vec<LaunchFault>> {
+        let key = || self.key.clone();
+        let mut faults = Vec::new();
+        let is_withheld = |name: &OsStr| {
+            name.eq_ignore_ascii_case(TOKEN_VARIABLE)
+                || withheld.is_some_and(|w| name.eq_ignore_ascii_case(w))
+        };
+        let is_basic = |name: &OsStr| {
+            os::BASIC_VARIABLES.iter().any(|basic| name.eq_ignore_ascii_case(basic))
+                || name.as_encoded_bytes().starts_with(b"LC_")
+        };
+        let mut env: BTreeMap<_, _> = std::env::vars_os()
+            .filter(|(name, _)| !is_withheld(name) && (version == Version::V1 || is_basic(name)))
+            .collect();
+        for name in &self.env_passthrough {
+            match std::env::var_os(name) {
+                _ if is_withheld(name.as_ref()) => {
+                    faults.push(LaunchFault::Withheld(key(), name.clone()))
+                }
+                Some(value) => drop(env.insert(name.into(), value)),
+                None => faults.push(LaunchFault::Unset(key(), name.clone())),
+            }
+        }
+        env.extend(self.env.iter().map(|(name, value)| (name.into(), value.into())));
+        if let Some(cwd) = self.cwd.as_ref().filter(|cwd| !cwd.is_dir()) {
+            faults.push(LaunchFault::NoFolder(key(), cwd.clone()));
+        }
+        match self.program() {
+            Ok(program) if faults.is_empty() => {
+                Ok(Launch { program, args: self.command[1..].to_vec(), cwd: self.cwd.clone(), env })
+            }
+            program => Err(program.err().into_iter().chain(faults).collect()),
+        }
+    }
+
+    fn program(&self) -> Result<PathBuf, LaunchFault> {
+        let name = self.command.first().ok_or_else(|| LaunchFault::NoCommand(self.key.clone()))?;
+        let search_path =
+            self.env.get("PATH").map(OsString::from).or_else(|| std::env::var_os("PATH"));
+        let base = self.cwd.clone().or_else(|| std::env::current_dir().ok()).unwrap_or_default();
+        // On Windows this also finds `npx.cmd` for `npx`.
+        which::which_in(name, search_path, base)
+            .map_err(|_| LaunchFault::NotFound(self.key.clone(), name.clone()))
+    }
+}

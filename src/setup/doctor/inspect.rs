@@ -1,0 +1,199 @@
+//! The checks that start nothing and contact nothing.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use super::program::program_of;
+use super::report::{Code, Report};
+use crate::os::env;
+use crate::policy::{self, Decider, Effect, Launch, LaunchFault, Policy, Rule, Server};
+use crate::setup::host_file::{Entry, PLACEHOLDER};
+
+/// How to start each server that can be started.
+pub fn check_servers<'a>(policy: &'a Policy, report: &mut Report) -> Vec<(&'a Server, Launch)> {
+    let mut launches = Vec::new();
+    for server in &policy.servers {
+        let key = &server.key;
+        if server.command.is_empty() {
+            report.cannot_know(format!(
+                "the command of server {key}, and the paths that it is given (pass --upstream)"
+            ));
+        }
+        match server.launch(policy.version, None) {
+            Ok(launch) => {
+                report.passed(format!(
+                    "server {key} runs {}, and its variables are set",
+                    launch.program.display()
+                ));
+                launches.push((server, launch));
+            }
+            Err(faults) => faults
+                .into_iter()
+                .filter(|fault| !matches!(fault, LaunchFault::NoCommand(_)))
+                .for_each(|fault| {
+                    report.error(Code::CannotStart, fault.to_string());
+                }),
+        }
+    }
+    report.cannot_know("whether the host gives the gate the same PATH and variables as this shell");
+    launches
+}
+
+pub fn check_shadowing(policy: &Policy, report: &mut Report) {
+    let covers = |earlier: &Rule, rule: &Rule, server: &Server| {
+        let same_condition = |when| rule.when.as_ref().map(|own| own.source()) == Some(when);
+        earlier.applies_to(&server.key)
+            && earlier.tool.covers(&rule.tool)
+            && earlier.when.as_ref().is_none_or(|when| same_condition(when.source()))
+    };
+    report.check("no rule is shadowed by an earlier one", |report| {
+        for (index, rule) in policy.rules.iter().enumerate() {
+            let servers = policy.servers.iter().filter(|server| rule.applies_to(&server.key));
+            let shadows = servers.map(|server| {
+                policy.rules[..index].iter().position(|earlier| covers(earlier, rule, server))
+            });
+            let Some(shadows) = shadows.collect::<Option<Vec<_>>>() else { continue };
+            let weakens = |earlier: &&usize| {
+                let effect = &policy.rules[**earlier].effect;
+                *effect != Effect::Deny && *effect != rule.effect && rule.effect != Effect::Allow
+            };
+            let weaker = shadows.iter().find(weakens);
+            let Some(&earlier) = weaker.or(shadows.first()) else { continue };
+            let describe = |index| {
+                format!("{} ({:?})", Decider::Rule(index), policy.rules[index].tool.as_str())
+            };
+            let message = format!(
+                "{} never decides anything: it is shadowed by {}",
+                describe(index),
+                describe(earlier)
+            );
+            report.find(weaker.is_some(), Code::ShadowedRule, message);
+        }
+    });
+}
+
+/// An upstream that can write these files can change its own rules, votes or records.
+pub fn check_exposure(policy: &Policy, policy_file: &Path, report: &mut Report) {
+    let guarded =
+        [("the policy file", Some(policy_file.to_owned())), ("the state folder", env::home().ok())];
+    report.check(
+        "the policy file and the state folder lie outside the paths given to servers",
+        |report| {
+            for server in &policy.servers {
+                for given in paths_given_to(server) {
+                    for (what, path) in guarded
+                        .iter()
+                        .filter_map(|(what, path)| Some((what, real_path(path.as_ref()?))))
+                    {
+                        if policy::is_under(&path, &given) || policy::is_under(&given, &path) {
+                            let (path, given, key) = (path.display(), given.display(), &server.key);
+                            report.error(
+                                Code::ExposedPath,
+                                format!("{what} {path} is exposed: server {key} is given {given}"),
+                            );
+                        }
+                    }
+                }
+            }
+        },
+    );
+}
+
+fn paths_given_to(server: &Server) -> Vec<PathBuf> {
+    let words = server.command.iter().skip(1).map(|word| word.to_string_lossy().into_owned());
+    let words: Vec<_> = words.chain(server.env.values().cloned()).collect();
+    // A path may be part of `--root=DIR`, or of a container's `-v DIR:/data`.
+    let parts = words.iter().flat_map(|word| word.split(['=', ',', ':']).chain([word.as_str()]));
+    let locate = |part: &str| match Path::new(part).strip_prefix("~") {
+        Ok(rest) => dirs::home_dir().unwrap_or_default().join(rest),
+        Err(_) => server.cwd.clone().unwrap_or_default().join(part),
+    };
+    let mut paths: Vec<_> = parts
+        .filter(|part| !part.is_empty())
+        .filter_map(|part| locate(part).canonicalize().ok())
+        .collect();
+    paths.sort();
+    paths.dedup();
+    paths
+}
+
+/// `path` with links resolved, as far as it exists.
+fn real_path(path: &Path) -> PathBuf {
+    let resolve = |start: &Path| {
+        Some(start.canonicalize().ok()?.join(path.strip_prefix(start).ok()?).components().collect())
+    };
+    path.ancestors().find_map(resolve).unwrap_or_else(|| path.to_owned())
+}
+
+/// The host's entry that runs a gate with this policy.
+pub fn gate_entry<'a>(
+    entries: &'a BTreeMap<String, Entry>,
+    policy_file: &Path,
+) -> Option<&'a Entry> {
+    let is_this_policy = |word: &String| match Path::new(word.trim_start_matches("--policy=")) {
+        path if path.is_absolute() => path.canonicalize().ok() == policy_file.canonicalize().ok(),
+        // Only the host knows where it starts the gate.
+        path => path.file_name() == policy_file.file_name(),
+    };
+    entries
+        .values()
+        .find(|entry| !entry.disabled && entry.is_gate() && entry.args.iter().any(is_this_policy))
+}
+
+/// Passes on the variables that the host sets for the gate, which this shell need not have.
+pub fn adopt_variables(policy: &mut Policy, gate: &Entry) {
+    let mut given = gate.env();
+    given.retain(|name, value| {
+        value != PLACEHOLDER && !name.eq_ignore_ascii_case(env::TOKEN_VARIABLE)
+    });
+    for server in &mut policy.servers {
+        for name in server.env_passthrough.extract_if(.., |name| given.contains_key(name)) {
+            server.env.entry(name).or_insert_with_key(|name| given[name].clone());
+        }
+    }
+}
+
+pub fn check_host(
+    policy: &Policy,
+    policy_file: &Path,
+    entries: &BTreeMap<String, Entry>,
+    report: &mut Report,
+) {
+    let active = || entries.iter().filter(|(_, entry)| !entry.disabled);
+    let mut gated: Vec<(&str, Vec<String>)> = Vec::new();
+    for server in &policy.servers {
+        gated.push((
+            &server.key,
+            server.command.iter().map(|word| word.to_string_lossy().into_owned()).collect(),
+        ));
+    }
+    gated.extend(
+        active()
+            .filter(|(_, entry)| entry.is_gate())
+            .map(|(name, entry)| (name.as_str(), entry.upstream())),
+    );
+
+    report.check("the host registers no gated server directly", |report| {
+        for (name, entry) in active().filter(|(_, entry)| !entry.is_gate()) {
+            let program = program_of(&entry.words());
+            let is_same = |(key, words): &&(&str, Vec<String>)| match words.is_empty() {
+                true => key == name,
+                false => program.is_some() && program_of(words) == program,
+            };
+            if let Some((key, _)) = gated.iter().find(is_same) {
+                let message = format!("the host's entry {name:?} starts the gated server {key} directly, so its calls go round the gate");
+                report.error(Code::RegisteredDirectly, message);
+            }
+        }
+    });
+    if gate_entry(entries, policy_file).is_none() {
+        report.find(
+            false,
+            Code::NotRegistered,
+            "the host's file has no entry that runs a gate with this policy".to_owned(),
+        );
+    }
+    report.cannot_know(
+        "whether the host has other configuration files, or reaches the same server over HTTP",
+    );
+}

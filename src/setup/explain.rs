@@ -1,0 +1,79 @@
+//! What a gate would do with one call, and why.
+
+use crate::gate::classify;
+use crate::model::call::{self, CallError};
+use crate::policy::{Decider, Facts, Fit, Policy, Rule, Seen, Server};
+
+pub struct Question {
+    /// As the host sees it.
+    pub tool: String,
+    /// JSON text.
+    pub arguments: String,
+    pub seen: Seen,
+    /// The server's key, where prefixes do not tell.
+    pub server: Option<String>,
+}
+
+pub struct Explanation<'a> {
+    pub server: &'a str,
+    pub tool: &'a str,
+    pub decider: Decider,
+    /// Each rule up to the one that decides.
+    pub tried: Vec<(&'a Rule, Fit)>,
+    pub refusal: Option<String>,
+    /// `None` if an integer is too large.
+    pub context_id: Option<String>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum QuestionError {
+    #[error(transparent)]
+    Arguments(#[from] CallError),
+    #[error("no server fits {tool:?}; there are {}", .known.join(", "))]
+    NoServer { tool: String, known: Vec<String> },
+}
+
+impl Question {
+    /// One for each server that may be the one to offer the tool.
+    pub fn explain<'a>(
+        &'a self,
+        policy: &'a Policy,
+    ) -> Result<Vec<Explanation<'a>>, QuestionError> {
+        call::parse_arguments(&self.tool, &self.arguments)?;
+        let could_offer = |server: &&Server| match &self.server {
+            Some(key) => *key == server.key,
+            None => self.tool.starts_with(&server.prefix),
+        };
+        let servers = policy.servers.iter().filter(could_offer);
+        let Some(longest) = servers.clone().map(|server| server.prefix.len()).max() else {
+            let known =
+                policy.servers.iter().map(|server| format!("{} ({}*)", server.key, server.prefix));
+            return Err(QuestionError::NoServer {
+                tool: self.tool.clone(),
+                known: known.collect(),
+            });
+        };
+        Ok(servers
+            .filter(|server| server.prefix.len() == longest)
+            .map(|server| self.on(policy, server))
+            .collect())
+    }
+
+    fn on<'a>(&'a self, policy: &'a Policy, server: &'a Server) -> Explanation<'a> {
+        let tool = self.tool.strip_prefix(&server.prefix).unwrap_or(&self.tool);
+        let facts = Facts::new(&server.key, tool, &self.arguments, &self.seen);
+        let ((decider, effect), call) = (classify::decide(policy, &facts), facts.call());
+        let refusal = match (effect, &call) {
+            (Err(refusal), _) => Some(refusal.text),
+            (Ok(Some(_)), Err(error)) => Some(error.to_string()),
+            _ => None,
+        };
+        let tried = match decider {
+            Decider::Rule(index) => &policy.rules[..=index],
+            Decider::Default => &policy.rules[..],
+        };
+        let tried = tried.iter().map(|rule| (rule, rule.fit(&facts))).collect();
+        let context_id = call.ok().map(|call| call.context_id().to_owned());
+        Explanation { server: &server.key, tool, decider, tried, refusal, context_id }
+    }
+}

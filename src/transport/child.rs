@@ -1,0 +1,130 @@
+//! A server that is a child process.
+
+use std::io;
+use std::process::{ExitStatus, Stdio};
+use std::time::Duration;
+
+use tokio::process::ChildStdout;
+use tokio::sync::mpsc;
+use tokio::time::{sleep, timeout};
+use tokio_util::sync::CancellationToken;
+
+use super::budget::Budget;
+use super::lines::{self, LineReader, Outlet};
+use super::process::ProcessTree;
+use super::{News, Order, Orders, Transport};
+use crate::policy::Launch;
+
+pub const EXIT_WHEN_ASKED: Duration = Duration::from_millis(400);
+pub const LAST_WORDS: Duration = Duration::from_millis(150);
+/// Its exit status, if it has one, is worth a moment after its output ends.
+const STATUS_WITHIN: Duration = Duration::from_millis(50);
+
+#[derive(Clone)]
+pub struct ChildProcess {
+    pub launch: Launch,
+    pub max_frame_bytes: usize,
+}
+
+type Listener = std::sync::Arc<dyn Fn(News) + Send + Sync>;
+
+struct Running {
+    process: ProcessTree,
+    lines: LineReader<ChildStdout>,
+    /// Cancelled when it no longer takes input.
+    deaf: CancellationToken,
+}
+
+enum End {
+    Gone(Option<ExitStatus>),
+    Restart,
+}
+
+impl Transport for ChildProcess {
+    fn open(
+        &self,
+        mut orders: Orders,
+        hear: Box<dyn Fn(News) + Send + Sync>,
+    ) -> io::Result<Outlet> {
+        let (server, hear) = (self.clone(), Listener::from(hear));
+        let (mut running, outlet) = self.start()?;
+        tokio::spawn(async move {
+            let status = loop {
+                if let End::Gone(status) = running.watch(&mut orders, hear.clone()).await {
+                    break status;
+                }
+                let started = server.start().inspect_err(|error| tracing::warn!("{error}"));
+                let Ok((next, outlet)) = started else { break None };
+                running = next;
+                hear(News::Back(outlet));
+            };
+            hear(News::Gone(status));
+        });
+        Ok(outlet)
+    }
+}
+
+impl ChildProcess {
+    /// Dropping the outlet closes the process's input.
+    fn start(&self) -> io::Result<(Running, Outlet)> {
+        let (process, stdin, stdout) = ProcessTree::spawn(&self.launch, Stdio::inherit())?;
+        let ((outlet, queue), deaf) = (mpsc::unbounded_channel(), CancellationToken::new());
+        let on_error = deaf.clone();
+        tokio::spawn(async move {
+            lines::write_lines(stdin, queue).await.inspect_err(|_| on_error.cancel())
+        });
+        Ok((
+            Running { process, lines: LineReader::new(stdout, self.max_frame_bytes), deaf },
+            outlet,
+        ))
+    }
+}
+
+impl Running {
+    /// Returns once the whole tree has ended, and its last line has been heard.
+    async fn watch(self, orders: &mut Orders, hear: Listener) -> End {
+        let Self { mut process, lines, deaf } = self;
+        let (ended, mute) = (CancellationToken::new(), CancellationToken::new());
+        // A task of its own, so that reading a line does not poll for the exit too.
+        let (abandoned, on_end) = (ended.clone(), mute.clone().drop_guard());
+        let reader = tokio::spawn(async move {
+            let _on_end = on_end;
+            read(lines, abandoned, hear).await;
+        });
+        let end = tokio::select! {
+            biased;
+            order = orders.recv() => match order {
+                Some(Order::Restart) => End::Restart,
+                None => End::Gone(None),
+            },
+            status = process.exited() => End::Gone(status.ok()),
+            () = deaf.cancelled() => End::Gone(None),
+            () = mute.cancelled() => End::Gone(timeout(STATUS_WITHIN, process.exited()).await.ok().and_then(Result::ok)),
+        };
+        process.stop(EXIT_WHEN_ASKED).await;
+        ended.cancel();
+        if let End::Restart = end {
+            reader.abort();
+        }
+        let _ = reader.await;
+        end
+    }
+}
+
+async fn read(mut lines: LineReader<ChildStdout>, ended: CancellationToken, hear: Listener) {
+    let budget = Budget::new();
+    // A descendant that has left the process group may keep the pipe open.
+    let mut abandoned = std::pin::pin!(ended.cancelled());
+    let mut has_ended = false;
+    loop {
+        let line = tokio::select! {
+            biased;
+            line = lines.next() => line,
+            () = &mut abandoned, if !has_ended => { has_ended = true; continue }
+            () = async { sleep(LAST_WORDS).await }, if has_ended => None,
+        };
+        let Some(line) = line else { return };
+        let charge = budget.charge(line.size()).await;
+        hear(News::Line(line, charge));
+    }
+}

@@ -1,0 +1,8 @@
+//! What goes over a wire: the contract's texts and types, protobuf, strict JSON and JSON-RPC.
+
+pub mod contract;
+pub mod json;
+pub mod jsonrpc;
+pub mod pb;
+
+pub use self::contract::wire::*;
