@@ -7,6 +7,7 @@ use serde_json::Value;
 use crate::macp::session::history::RecordedCommitment;
 use crate::model::call::{Call, is_gate_intent};
 use crate::model::commitment::{Reason, commitment_hash};
+use crate::model::request::Request;
 use crate::model::tally::{self, Ballot, Mode, RuleNote, Vote};
 use crate::text;
 use crate::wire;
@@ -130,11 +131,7 @@ impl HeldCall {
         if !is_gate_intent(&start.intent) && !request.action.starts_with(&wire::action("")) {
             return None;
         }
-        let note = start
-            .extensions
-            .get(RuleNote::EXTENSION)
-            .and_then(|note| serde_json::from_slice(note).ok());
-        let note: RuleNote = note.unwrap_or_default();
+        let note = RuleNote::of(&start);
         (held.description, held.threshold, held.veto) =
             (note.description, request.threshold.or(note.threshold), note.veto);
 
@@ -177,7 +174,7 @@ impl HeldCall {
     ) -> Option<Self> {
         let mut held = Self::blank(session, now)?;
         held.flaw =
-            Some("the runtime has compacted this session's history, and the call with it".into());
+            Some("the runtime has compacted this session's history: the call is gone, and the votes are only what its Commitment claims".into());
         let reason = recorded.and_then(|recorded| held.conclude(&recorded.wire, true));
         if let Some(reason) = reason.as_deref().and_then(Reason::parse) {
             held.approvals = tally::approvals(&reason.ballots);
@@ -244,42 +241,5 @@ impl HeldCall {
             self.approvals,
             self.threshold.map_or("?".to_owned(), |count| count.to_string())
         )
-    }
-}
-
-/// The message that puts a call before its approvers, in either mode.
-struct Request {
-    subject: String,
-    action: String,
-    preimage: Vec<u8>,
-    threshold: Option<usize>,
-}
-
-impl Request {
-    fn read(envelope: &Envelope, mode: Mode) -> Option<Self> {
-        let payload = envelope.payload.as_slice();
-        match (mode, envelope.message_type.as_str()) {
-            (Mode::Quorum, "ApprovalRequest") => {
-                let request = pb::quorum::ApprovalRequestPayload::decode(payload).ok()?;
-                let threshold = Some(request.required_approvals as usize);
-                Some(Self {
-                    subject: request.request_id,
-                    action: request.action,
-                    preimage: request.details,
-                    threshold,
-                })
-            }
-            (Mode::Decision, "Proposal") => {
-                let proposal = pb::decision::ProposalPayload::decode(payload).ok()?;
-                let (subject, preimage) = (proposal.proposal_id, proposal.rationale.into_bytes());
-                (subject == wire::PROPOSAL_ID).then_some(Self {
-                    subject,
-                    action: proposal.option,
-                    preimage,
-                    threshold: None,
-                })
-            }
-            _ => None,
-        }
     }
 }

@@ -16,7 +16,7 @@ pub use self::queue::{Answer, Queue};
 use crate::macp::Code;
 use crate::macp::session::{Session, history};
 use crate::macp::{Client, RuntimeError};
-use crate::model::tally::{Mode, Vote};
+use crate::model::tally::{Ballot, Mode, Vote};
 use crate::os::clock;
 use crate::wire::pb::SessionMetadata;
 
@@ -99,12 +99,30 @@ impl Approver {
         if let Err(error) =
             Session::presume(&self.client, &call.session_id, call.mode).send(kind, payload).await
         {
-            // Most likely another vote has just ended it.
-            self.read(&call.session_id).await?.check_vote(self.name(), vote)?;
-            return Err(error.into());
+            return self.after_failed_vote(&call.session_id, vote, error).await;
         }
         call.add_own_ballot(self.name(), vote, reason);
         Ok(call)
+    }
+
+    async fn after_failed_vote(
+        &self,
+        id: &str,
+        vote: Vote,
+        error: RuntimeError,
+    ) -> Result<HeldCall> {
+        if !error.is_outage() {
+            // Most likely another vote has just ended it.
+            self.read(id).await?.check_vote(self.name(), vote)?;
+            return Err(error.into());
+        }
+        // The answer was lost, and the vote may not have been.
+        let is_ours = |ballot: &Ballot| ballot.voter == self.name() && ballot.vote == vote;
+        self.read(id).await.ok().filter(|call| call.ballots.iter().any(is_ours)).ok_or_else(|| {
+            ApproverError::Refused(format!(
+                "the vote may or may not have counted, so look at the call again: {error}"
+            ))
+        })
     }
 
     /// The whole session id that `prefix` starts.

@@ -24,7 +24,7 @@ impl Approver {
                 self.name()
             )),
             Code::ReceiptUnavailable => ApproverError::Refused(format!(
-                "session {id} has no receipt: it is still open, or ended without a Commitment"
+                "session {id} has no receipt: it is still open, or ended with neither a Commitment nor a witnessed veto"
             )),
             _ => error.into(),
         })?;

@@ -75,7 +75,11 @@ pub async fn run(args: Args) -> Outcome {
     if found.ok { Ok(()) } else { Err(Failure::Reported) }
 }
 
-fn print(Verification { faults, logs, pinned_logs_elsewhere, has_receipts, .. }: &Verification) {
+fn print(
+    Verification {
+        faults, unconfirmed, unchecked, logs, pinned_logs_elsewhere, has_receipts, ..
+    }: &Verification,
+) {
     logs.iter()
         .filter(|check| check.chain.fault.is_none())
         .for_each(|check| say_line(summary(check)));
@@ -87,6 +91,8 @@ fn print(Verification { faults, logs, pinned_logs_elsewhere, has_receipts, .. }:
     for log in pinned_logs_elsewhere {
         say_line(format!("note  a receipt pins the log {log}, which is not here"));
     }
+    unchecked.iter().for_each(|gap| say_line(format!("NOT CHECKED  {gap}")));
+    unconfirmed.iter().for_each(|doubt| say_line(format!("UNCONFIRMED  {doubt}")));
     faults.iter().for_each(|fault| say_line(format!("BAD   {fault}")));
     match (logs.is_empty(), has_receipts) {
         (true, _) => say("There are no logs."),

@@ -37,6 +37,9 @@ use crate::tools::{self, DecisionTools};
 
 /// Room for JSON at the nesting limit, also in a debug build.
 const STACK_BYTES: usize = 32 << 20;
+/// The threads that wait for the disk. A limit on memory counts all of their stacks.
+const DISK_THREADS: usize = 32;
+const THREAD_STACK_BYTES: usize = 8 << 20;
 
 const ENVIRONMENT: &str = "\
 Environment:
@@ -273,7 +276,8 @@ fn block_on_with(runtime: Runtime, work: impl Future<Output = Outcome>) -> Outco
 fn threaded_runtime(workers: usize) -> std::io::Result<Runtime> {
     Builder::new_multi_thread()
         .worker_threads(workers)
-        .thread_stack_size(STACK_BYTES)
+        .thread_stack_size(THREAD_STACK_BYTES)
+        .max_blocking_threads(DISK_THREADS)
         .enable_all()
         .build()
 }

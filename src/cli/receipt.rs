@@ -1,10 +1,12 @@
 use std::path::{Path, PathBuf};
 
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+
 use super::output::{say, say_json};
 use super::{Failure, Outcome};
 use crate::approver::{Approver, fields};
 use crate::evidence::audit;
-use crate::evidence::receipt::{self, Checked, ReceiptError};
+use crate::evidence::receipt::{self, Checked, Level, ReceiptError};
 use crate::macp::Client;
 use crate::text::details;
 use crate::wire::json;
@@ -30,7 +32,17 @@ pub enum Command {
         /// The output of `receipt keys`, from a source that you trust
         #[arg(long, value_name = "FILE")]
         keys: Option<PathBuf>,
+        /// Fail unless the call was approved, by ballots of at least this level
+        #[arg(long, value_name = "LEVEL", value_parser = level())]
+        require: Option<Level>,
     },
+}
+
+fn level() -> impl TypedValueParser<Value = Level> {
+    let by_name = |name: String| {
+        Level::ALL.into_iter().find(|level| level.name() == name).ok_or("no such level")
+    };
+    PossibleValuesParser::new(Level::ALL.map(Level::name)).try_map(by_name)
 }
 
 pub async fn run(command: Command) -> Outcome {
@@ -41,7 +53,7 @@ pub async fn run(command: Command) -> Outcome {
         Command::Keys => {
             say_json(&json::parse(&Client::new(&super::settings()?).receipt_keys().await?)?)
         }
-        Command::Verify { file, keys } => verify(&file, keys.as_deref()),
+        Command::Verify { file, keys, require } => verify(&file, keys.as_deref(), require),
     }
 }
 
@@ -60,7 +72,7 @@ async fn export(client: Client, session: &str, logs: Option<PathBuf>) -> Outcome
     say_json(&file)
 }
 
-fn verify(file: &Path, keys: Option<&Path>) -> Outcome {
+fn verify(file: &Path, keys: Option<&Path>, required: Option<Level>) -> Outcome {
     let keys =
         keys.map(receipt::read_keys).transpose().map_err(Failure::usage)?.unwrap_or_default();
     let about_file = |why: String| format!("{}: {why}", file.display());
@@ -72,26 +84,40 @@ fn verify(file: &Path, keys: Option<&Path>) -> Outcome {
         .and_then(|document| receipt::check(&document, &keys));
     let checked = checked
         .map_err(|why| Failure::Failed(format!("NOT VERIFIED: {}", about_file(why.to_string()))))?;
-    let doubt = checked.doubt();
-    say(doubt.map_or("VERIFIED: signed by a trusted key, and unchanged.".to_owned(), |doubt| {
-        format!("NOT VERIFIED: {doubt}.")
-    }));
-    describe(&checked, doubt.is_none());
+    let doubt = checked.doubt().map(str::to_owned).or_else(|| checked.shortfall(required?));
+    say(match &doubt {
+        Some(doubt) => format!("NOT VERIFIED: {doubt}."),
+        None if checked.reason.is_some() && checked.level() == Level::Claimed => {
+            "VOTES NOT PROVEN: the receipt is signed by a trusted key, but its votes are only claimed.".to_owned()
+        }
+        None => "VERIFIED: signed by a trusted key, and unchanged.".to_owned(),
+    });
+    describe(&checked, checked.doubt().is_none());
     doubt.map_or(Ok(()), |_| Err(Failure::Reported))
 }
 
-fn describe(checked: &Checked, is_verified: bool) {
+fn describe(checked: &Checked, is_signed: bool) {
     if let Some(call) = &checked.call {
         say(details([("Server", call.server().to_owned()), ("Tool", call.tool().to_owned())]));
         say(format!("  Arguments\n{}", fields::indented(&call.arguments_value())));
     }
-    let mut rows = vec![
-        ("Outcome", if checked.is_positive() { "approved" } else { "denied" }.to_owned()),
-        ("Scope", checked.field("authority_scope")),
-    ];
+    let outcome = match (checked.is_positive(), checked.is_veto()) {
+        (true, _) => "approved",
+        (false, true) => "vetoed",
+        (false, false) => "denied",
+    };
+    let mut rows =
+        vec![("Outcome", outcome.to_owned()), ("Scope", checked.field("authority_scope"))];
     if let Some(reason) = &checked.reason {
         rows.push(("Needed", format!("{} of {}", reason.threshold, reason.approvers.join(", "))));
-        rows.extend(reason.ballots.iter().map(|ballot| ("Vote", ballot.to_string())));
+        rows.extend(checked.witnessed_gate().map(|gate| ("Asked by", gate.to_owned())));
+        // The level comes first, where no voter's words can stand.
+        rows.extend(
+            reason
+                .ballots
+                .iter()
+                .map(|ballot| ("Vote", format!("[{}] {ballot}", checked.level().name()))),
+        );
         rows.push(("Context", reason.context_id.clone()));
         rows.extend(
             reason
@@ -108,17 +134,22 @@ fn describe(checked: &Checked, is_verified: bool) {
     ];
     say(details(rows.into_iter().chain(record.map(|(label, key)| (label, checked.field(key))))));
 
-    if is_verified {
-        say("\nAttested by the runtime: this session ended in exactly this Commitment.");
-    }
-    match checked.reason {
-        Some(_) if is_verified => say(
-            "Attested by the gate, inside that Commitment: the call, the ballots and the audit log's head.\n\
-             Attested by neither: who ran the gate, and whether the tool then ran. The audit log records those.",
+    match (&checked.reason, checked.level()) {
+        (None, _) => say(
+            "\nIt comes from a twin or another program, and so does not bind the arguments or the voters.",
         ),
-        Some(_) => {}
-        None => say(
-            "It comes from a twin or another program, and so does not bind the arguments or the voters.",
+        _ if !is_signed => {}
+        _ if checked.is_veto() => say(
+            "\nAttested by the runtime: who asked for this call, each vote, and that the session was cancelled.",
+        ),
+        (_, Level::Claimed) => {
+            say("\nAttested by the runtime: this session ended in exactly this Commitment.\n\
+             Attested by nobody: the call and the votes. Anyone who may use that runtime could have written them.")
+        }
+        _ => say(
+            "\nAttested by the runtime: who asked for this call, each vote, and the Commitment.\n\
+             Attested by the gate, inside that Commitment: the audit log's head.\n\
+             Attested by neither: whether the tool then ran. The audit log records that.",
         ),
     }
 }

@@ -115,7 +115,8 @@ pub fn run(command: Command) -> Outcome {
             token(&TokenFile::in_folder(&data.folder()?), command).map_err(Failure::from)
         }
         Command::Daemon => super::block_on_with(threads()?, async {
-            daemon::run(embedded()?).await.map_err(Failure::from)
+            // Whoever started it reads standard output.
+            Ok(daemon::run(embedded()?).await.inspect_err(|why| say_line(why.to_string()))?)
         }),
     }
 }

@@ -9,7 +9,7 @@ use super::Result;
 use super::stage::{Plan, Stage, text_of};
 use crate::approver::Approver;
 use crate::conformance::notebook::NOTES;
-use crate::evidence::receipt::{self, Checked, Signature};
+use crate::evidence::receipt::{self, Level};
 use crate::macp::Client;
 use crate::model::tally::Vote;
 use crate::tools::{DecisionTools, Tools};
@@ -83,9 +83,9 @@ impl Stage {
         let file = carol.export_receipt(session_id, None).await?;
         let keys = carol.client().receipt_keys().await?;
         let keys = receipt::trusted_keys(&json::parse(&keys)?)?;
-        let Checked { signature: Signature::Valid, call: Some(call), reason: Some(reason), .. } =
-            receipt::check(&file, &keys)?
-        else {
+        let checked = receipt::check(&file, &keys)?;
+        let shortfall = checked.shortfall(Level::Witnessed);
+        let (None, Some(call), Some(reason)) = (shortfall, checked.call, checked.reason) else {
             return Err("the receipt did not verify".into());
         };
         let voters: Vec<_> = reason.ballots.iter().map(|ballot| ballot.voter.as_str()).collect();

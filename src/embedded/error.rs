@@ -17,7 +17,7 @@ pub enum HostError {
     Env(#[from] EnvError),
     #[error(transparent)]
     Serving(#[from] tonic::transport::Error),
-    #[error(transparent)]
+    #[error("cannot make a token: {0}")]
     Random(#[from] getrandom::Error),
 
     #[error("--dev lets anyone be anyone, so it listens only on loopback, not {0}")]

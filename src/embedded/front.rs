@@ -5,13 +5,12 @@ use std::sync::Arc;
 use std::task::{Context, Poll};
 
 use futures_util::future::BoxFuture;
-use macp_core::policy::PolicyDecision;
-use macp_runtime::pb::Envelope;
+
 use macp_runtime::pb::macp_runtime_service_server::MacpRuntimeServiceServer;
-use macp_runtime::policy_engine::PolicyEngine;
-use macp_runtime::security::{AuthIdentity, SecurityLayer};
+
+use macp_runtime::security::SecurityLayer;
 use macp_runtime::server::MacpServer;
-use macp_runtime::session::Session;
+
 use tonic::body::Body;
 use tonic::codegen::http::header::AUTHORIZATION;
 use tonic::codegen::http::{HeaderMap, Request, Response};
@@ -19,9 +18,10 @@ use tonic::server::NamedService;
 use tower::Service;
 
 use super::Host;
+use super::referee::Referee;
 use super::tokens::TokenFile;
 use crate::macp::SESSION_HEADER;
-use crate::model::call::is_gate_intent;
+
 use crate::wire::json;
 
 type Server = MacpRuntimeServiceServer<MacpServer>;
@@ -36,9 +36,11 @@ pub struct Front {
 
 impl Front {
     pub fn new(host: Arc<Host>, tokens: Option<TokenFile>) -> Self {
-        let mut server = MacpServer::new(host.runtime.clone(), SecurityLayer::dev_mode());
+        let referee = Referee { host: host.clone(), has_tokens: tokens.is_some() };
+        let mut server = MacpServer::new(host.runtime.clone(), SecurityLayer::dev_mode())
+            .with_policy_engine(Arc::new(referee));
         if tokens.is_some() {
-            server = server.with_read_only_policies().with_policy_engine(Arc::new(GatesDoNotVote));
+            server = server.with_read_only_policies();
         }
         Self { host, server: Server::new(server), tokens: tokens.map(Arc::new) }
     }
@@ -68,7 +70,7 @@ impl Service<Request<Body>> for Front {
             }
             if let Some(id) = request.headers().get(SESSION_HEADER).and_then(|id| id.to_str().ok())
             {
-                host.store.restore(id).await;
+                host.residents.restore(id).await;
             }
             // A client that goes away must not stop the runtime between its disk and its memory.
             let handled = tokio::spawn(server.call(request)).await;
@@ -100,42 +102,4 @@ fn authenticate(
     }
     headers.insert(AUTHORIZATION, identity);
     Ok(())
-}
-
-/// A Decision session lists its gate as a participant, which would let the gate's token vote.
-struct GatesDoNotVote;
-
-#[async_trait::async_trait]
-impl PolicyEngine for GatesDoNotVote {
-    async fn evaluate_session_start(
-        &self,
-        _: &AuthIdentity,
-        _: &str,
-        _: &Envelope,
-    ) -> PolicyDecision {
-        PolicyDecision::Allow { reasons: Vec::new() }
-    }
-
-    async fn evaluate_message(
-        &self,
-        identity: &AuthIdentity,
-        session: &Session,
-        envelope: &Envelope,
-    ) -> PolicyDecision {
-        let is_ballot =
-            matches!(envelope.message_type.as_str(), "Vote" | "Approve" | "Reject" | "Abstain");
-        match is_ballot
-            && is_gate_intent(&session.intent)
-            && identity.sender == session.initiator_sender
-        {
-            true => {
-                PolicyDecision::Deny { reasons: vec!["a gate cannot vote on its own call".into()] }
-            }
-            false => PolicyDecision::Allow { reasons: Vec::new() },
-        }
-    }
-
-    async fn evaluate_session_access(&self, _: &AuthIdentity, _: &Session) -> PolicyDecision {
-        PolicyDecision::Allow { reasons: Vec::new() }
-    }
 }

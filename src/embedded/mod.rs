@@ -2,10 +2,13 @@
 
 pub mod daemon;
 mod error;
+mod files;
 mod front;
 mod receipt_key;
+mod referee;
+mod residents;
 pub mod serve;
-mod store;
+mod storage;
 pub mod tokens;
 
 use std::io;
@@ -19,10 +22,13 @@ use macp_runtime::policy::DefaultPolicyEvaluator;
 use macp_runtime::policy::registry::PolicyRegistry;
 use macp_runtime::registry::SessionRegistry;
 use macp_runtime::runtime::Runtime;
-use macp_runtime::storage::{FileBackend, MemoryBackend, StorageBackend};
+use tokio::time::sleep;
 
 pub use self::error::HostError;
-use self::store::Store;
+use self::files::Files;
+use self::receipt_key::ReceiptKey;
+use self::residents::Residents;
+use self::storage::Storage;
 use crate::macp::launch::RuntimeFolder;
 use crate::os;
 
@@ -30,10 +36,13 @@ const FORMAT: &str = "macp-mcp-runtime/1";
 /// Held for as long as a runtime uses its folder.
 const OWNER_LOCK: &str = "owner.lock";
 const SWEEP_EVERY: Duration = Duration::from_secs(10);
+/// While ended sessions have memory to give up.
+const TIDY_EVERY: Duration = Duration::from_secs(1);
 
 pub struct Host {
     runtime: Arc<Runtime>,
-    store: Store,
+    storage: Arc<Storage>,
+    residents: Residents,
 }
 
 impl Host {
@@ -50,46 +59,55 @@ impl Host {
         let folder = folder.map(|folder| folder.0.as_path());
         let at_folder =
             |error: io::Error| HostError::at(folder.unwrap_or(Path::new("memory")), error);
-        let storage: Arc<dyn StorageBackend> = match folder {
-            Some(folder) => Arc::new(file_storage(folder).map_err(at_folder)?),
-            None => Arc::new(MemoryBackend),
-        };
-        let modes = ModeRegistry::build_default(Arc::new(DefaultPolicyEvaluator));
-        let (sessions, logs) = (Arc::new(SessionRegistry::new()), Arc::new(LogStore::new()));
+        let files = folder.map(open_files).transpose()?.map(Arc::new);
+        let (key, receipts) = ReceiptKey::open(folder)?;
+        let modes = Arc::new(ModeRegistry::build_default(Arc::new(DefaultPolicyEvaluator)));
+        let (logs, policies) = (Arc::new(LogStore::new()), Arc::new(registry));
+        let storage = Arc::new(Storage {
+            files,
+            logs: logs.clone(),
+            modes: modes.clone(),
+            policies: policies.clone(),
+            key,
+            ended: Default::default(),
+        });
+        let runtime = Runtime::with_registries(
+            storage.clone(),
+            Arc::new(SessionRegistry::new()),
+            logs,
+            modes,
+            policies,
+        );
         let runtime =
-            Runtime::with_registries(storage, sessions, logs, Arc::new(modes), Arc::new(registry))
-                .with_compact_terminal_logs(false)
-                .with_receipt_config(receipt_key::config(folder)?);
-        let runtime = Arc::new(runtime);
-        let store = Store::recover(runtime.clone(), folder).await.map_err(at_folder)?;
-        Ok(Arc::new(Self { runtime, store }))
+            Arc::new(runtime.with_compact_terminal_logs(false).with_receipt_config(receipts));
+        let residents = Residents::recover(runtime.clone(), storage.clone(), folder)
+            .await
+            .map_err(at_folder)?;
+        Ok(Arc::new(Self { runtime, storage, residents }))
     }
 
     async fn maintain(&self) -> ! {
         loop {
             self.runtime.cleanup_expired_sessions().await;
             self.runtime.sweep_due_synthetic_accepts().await;
-            if let Err(error) = self.store.retire_old_sessions().await {
-                tracing::warn!("cannot note retired sessions: {error}");
+            if !self.residents.tidy().await {
+                let _ = tokio::time::timeout(SWEEP_EVERY, self.storage.ended.notified()).await;
             }
-            tokio::time::sleep(SWEEP_EVERY).await;
+            sleep(TIDY_EVERY).await;
         }
     }
 }
 
-fn file_storage(folder: &Path) -> io::Result<FileBackend> {
-    let marker = folder.join("format");
-    match os::read_if_present(&marker)? {
-        None => os::write_private(&marker, format!("{FORMAT}\n").as_bytes())?,
-        Some(format) if format.trim() == FORMAT => {}
-        Some(format) => {
-            return Err(io::Error::other(format!(
-                "its format is {}, and this release reads {FORMAT}",
-                format.trim()
-            )));
-        }
-    }
-    let data = folder.join("data");
-    os::create_private_folder(&data)?;
-    FileBackend::new(data)
+fn open_files(folder: &Path) -> Result<Files, HostError> {
+    let (marker, data) = (folder.join("format"), folder.join("data"));
+    let checked =
+        os::read_if_present(&marker).and_then(|format| match format.as_deref().map(str::trim) {
+            None => os::write_private(&marker, format!("{FORMAT}\n").as_bytes()),
+            Some(FORMAT) => Ok(()),
+            Some(other) => Err(io::Error::other(format!(
+                "its format is {other}, and this release reads {FORMAT}"
+            ))),
+        });
+    checked.map_err(|error| HostError::at(&marker, error))?;
+    Files::open(&data).map_err(|error| HostError::at(&data, error))
 }

@@ -3,3 +3,5 @@
 pub mod audit;
 pub mod receipt;
 pub mod verify;
+#[cfg(feature = "embedded")]
+pub mod witness;

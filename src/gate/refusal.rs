@@ -256,7 +256,7 @@ mod tests {
             ]}));
         let failure = RuleFailure {
             rule: Decider::Rule(0),
-            cause: crate::policy::Failure::Interpreter("No such key: amount".into()),
+            cause: crate::policy::Failure::NoSuchKey("amount".into()),
         };
         let bad_call = |arguments| Call::new("s", "pay", arguments).unwrap_err().into();
         let refusals = [

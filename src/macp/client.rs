@@ -19,6 +19,8 @@ use crate::wire::pb::{self, Ack, Envelope, SessionMetadata, stream_session_respo
 
 /// Tells a runtime that we host which session to bring back from disk.
 pub const SESSION_HEADER: &str = "macp-mcp-session";
+/// How many ended sessions, the newest, a runtime that we host has in its list.
+pub const LISTED_ENDED_SESSIONS: usize = 1000;
 const RPC_DEADLINE: Duration = Duration::from_secs(10);
 /// Below the runtime's default of 64 per connection, so a deadline is not spent queueing.
 const CONCURRENT_RPCS: usize = 32;

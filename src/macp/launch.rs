@@ -63,7 +63,7 @@ pub async fn connect(home: &Path, program: &Path) -> io::Result<LocalStream> {
         if let Some(stream) = folder.connect().await {
             return Ok(stream);
         }
-        match folder.try_lock(START_LOCK)? {
+        match folder.try_lock(START_LOCK).map_err(at(&folder.0))? {
             Some(lock) => break lock,
             None => sleep(POLL).await,
         }
@@ -73,17 +73,20 @@ pub async fn connect(home: &Path, program: &Path) -> io::Result<LocalStream> {
     }
 
     let log = folder.0.join("runtime.log");
-    let log_file = os::private_file(OpenOptions::new().create(true).append(true)).open(&log)?;
+    let log_file = os::private_file(OpenOptions::new().create(true).append(true))
+        .open(&log)
+        .map_err(at(&log))?;
     let mut command = Command::new(program);
     command.args(["runtime", "daemon"]).current_dir(&folder.0);
-    command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(log_file);
+    command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(log_file);
     // It serves every process of this user, so it must not keep the first one's secrets.
     let harmless = ["PATH", "SYSTEMROOT", "MACP_MCP_IDLE_MS"];
     let harmless = harmless.into_iter().filter_map(|name| Some((name, std::env::var_os(name)?)));
     command.env_clear().envs(harmless).env("MACP_MCP_HOME", home);
-    let mut daemon = os::spawn_detached(&mut command)
+    let daemon = os::spawn_detached(&mut command)
         .map_err(|error| io::Error::other(format!("cannot run {}: {error}", program.display())))?;
-    let reaper = std::thread::spawn(move || daemon.wait());
+    // It says there why it does not start, since its log may be on a disk that is full.
+    let reaper = std::thread::spawn(move || daemon.wait_with_output());
 
     loop {
         let exited = reaper.is_finished();
@@ -91,10 +94,18 @@ pub async fn connect(home: &Path, program: &Path) -> io::Result<LocalStream> {
             return Ok(stream);
         }
         if exited {
-            let log = fs::read_to_string(&log)?;
-            let last_words = log.lines().last().unwrap_or("it exited at once");
-            return Err(io::Error::other(format!("it did not start: {last_words}")));
+            let ended = reaper.join().map_err(|_| io::Error::other("it was lost"))??;
+            let said = String::from_utf8_lossy(&ended.stdout);
+            let unexplained = format!("it ended with {}; see {}", ended.status, log.display());
+            return Err(io::Error::other(format!(
+                "it did not start: {}",
+                said.lines().last().unwrap_or(&unexplained)
+            )));
         }
         sleep(POLL).await;
     }
+}
+
+fn at(path: &Path) -> impl Fn(io::Error) -> io::Error {
+    move |error| io::Error::other(format!("{}: {error}", path.display()))
 }

@@ -102,8 +102,10 @@ impl Call {
 
     /// The call that `preimage` spells, if it is exactly the canonical form of one.
     pub(crate) fn from_preimage(preimage: &[u8]) -> Option<Self> {
-        let parts = json::parse(std::str::from_utf8(preimage).ok()?).ok()?;
-        Self::from_parts(&parts).filter(|call| call.preimage.as_bytes() == preimage)
+        let parts = json::Object::parse(std::str::from_utf8(preimage).ok()?).ok()?;
+        let call =
+            Self::new(&parts.string("server")?, &parts.string("tool")?, parts.get("arguments")?);
+        call.ok().filter(|call| call.preimage.as_bytes() == preimage)
     }
 
     /// `sha256:` and the hex SHA-256 of [`Call::preimage`].

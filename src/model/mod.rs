@@ -4,6 +4,7 @@ pub mod call;
 pub mod commitment;
 mod handles;
 mod outcome;
+pub mod request;
 pub mod tally;
 
 pub use self::handles::{CallNumber, Caller, ConnectionId, ServerId, Upstream};

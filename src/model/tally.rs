@@ -7,7 +7,7 @@ use prost::Message;
 use serde::{Deserialize, Serialize};
 
 use crate::model::call::Call;
-use crate::wire::pb::{Envelope, decision, quorum};
+use crate::wire::pb::{Envelope, SessionStartPayload, decision, quorum};
 use crate::{text, wire};
 
 /// Reasons go into the Commitment, whose size the runtime limits.
@@ -115,6 +115,11 @@ pub struct RuleNote {
 
 impl RuleNote {
     pub const EXTENSION: &str = "macp-mcp.rule/1";
+
+    pub fn of(start: &SessionStartPayload) -> Self {
+        let note = start.extensions.get(Self::EXTENSION);
+        note.and_then(|note| serde_json::from_slice(note).ok()).unwrap_or_default()
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

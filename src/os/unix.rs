@@ -1,7 +1,7 @@
 use std::fs::{self, DirBuilder, File, OpenOptions, Permissions};
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
-use std::os::unix::fs::{DirBuilderExt, FileTypeExt, OpenOptionsExt, PermissionsExt};
+use std::os::unix::fs::{DirBuilderExt, FileTypeExt, MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::Path;
 
 use process_wrap::tokio::{ChildWrapper, CommandWrap, ProcessGroup};
@@ -25,6 +25,11 @@ pub fn private_file(options: &mut OpenOptions) -> &mut OpenOptions {
 /// Folders that this creates are the owner's alone.
 pub fn create_private_folder(path: &Path) -> io::Result<()> {
     DirBuilder::new().recursive(true).mode(0o700).create(path)
+}
+
+/// Whether an open file has lost its last name.
+pub fn is_deleted(file: &fs::Metadata) -> bool {
+    file.nlink() == 0
 }
 
 /// Makes a new entry in the folder durable.

@@ -46,6 +46,11 @@ pub fn create_private_folder(path: &Path) -> io::Result<()> {
     fs::create_dir_all(path)
 }
 
+/// There is no stable call for this, so only a look for its name can tell.
+pub fn is_deleted(_: &fs::Metadata) -> bool {
+    false
+}
+
 /// NTFS journals its folders.
 pub fn sync_folder(_: &Path) -> io::Result<()> {
     Ok(())

@@ -1,12 +1,10 @@
 //! A gate's policy, and how it decides a call. Both file versions load into this one type.
 
-mod arguments;
 mod condition;
+mod facts;
 mod fault;
 mod launch;
 mod load;
-mod paths;
-mod survey;
 mod warnings;
 
 use std::collections::BTreeSet;
@@ -15,10 +13,11 @@ use std::sync::Arc;
 
 use wildmatch::WildMatch;
 
-pub use self::condition::{Condition, Facts, Failure};
+pub use self::condition::{Condition, Failure, Trial, is_under};
+pub use self::facts::Facts;
 pub use self::fault::{Flaw, PolicyFault};
 pub use self::launch::{Launch, LaunchFault, SecondCommand, Server};
-pub use self::paths::is_under;
+
 use crate::model::tally::Approval;
 use crate::model::{EffectKind, ServerId};
 
@@ -122,14 +121,15 @@ impl Rule {
         self.applies_to(server) && self.tool.matches(tool)
     }
 
-    pub fn fit(&self, facts: &Facts) -> Fit {
+    pub fn fit<'a>(&'a self, trial: &Trial<'a>) -> Fit {
+        let facts = trial.facts;
         if !self.applies_to(facts.server) {
             return Fit::OtherServer;
         }
         if !self.tool.matches(facts.tool) {
             return Fit::OtherTool;
         }
-        match self.when.as_ref().map_or(Ok(true), |condition| condition.holds(facts)) {
+        match self.when.as_ref().map_or(Ok(true), |condition| condition.holds(trial)) {
             Ok(true) => Fit::Matches,
             Ok(false) => Fit::ConditionFalse,
             Err(cause) => Fit::ConditionFailed(cause),
@@ -147,8 +147,29 @@ impl Policy {
     }
 
     pub fn decide(&self, facts: &Facts) -> Result<Decider, RuleFailure> {
+        self.try_call(&Trial::new(facts))
+    }
+
+    /// Some servers convert a string that spells other JSON. The stricter reading decides, and
+    /// `trial` is left set to it.
+    pub fn try_call<'a>(&'a self, trial: &Trial<'a>) -> Result<Decider, RuleFailure> {
+        let as_sent = self.first_fit(trial)?;
+        if !trial.met_convertible() || *self.effect(as_sent) == Effect::Deny {
+            return Ok(as_sent);
+        }
+        trial.set_converts(true);
+        let converted = self.first_fit(trial)?;
+        trial.set_converts(match self.effect(converted) {
+            Effect::Deny => true,
+            Effect::Approve(_) => *self.effect(as_sent) == Effect::Allow,
+            Effect::Allow => false,
+        });
+        Ok(if trial.converts() { converted } else { as_sent })
+    }
+
+    fn first_fit<'a>(&'a self, trial: &Trial<'a>) -> Result<Decider, RuleFailure> {
         for (index, rule) in self.rules.iter().enumerate() {
-            match rule.fit(facts) {
+            match rule.fit(trial) {
                 Fit::Matches => return Ok(Decider::Rule(index)),
                 Fit::ConditionFailed(cause) => {
                     return Err(RuleFailure { rule: Decider::Rule(index), cause });

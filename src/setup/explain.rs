@@ -2,7 +2,7 @@
 
 use crate::gate::classify;
 use crate::model::call::{self, CallError};
-use crate::policy::{Decider, Facts, Fit, Policy, Rule, Seen, Server};
+use crate::policy::{Decider, Facts, Fit, Policy, Rule, Seen, Server, Trial};
 
 pub struct Question {
     /// As the host sees it.
@@ -72,7 +72,9 @@ impl Question {
             Decider::Rule(index) => &policy.rules[..=index],
             Decider::Default => &policy.rules[..],
         };
-        let tried = tried.iter().map(|rule| (rule, rule.fit(&facts))).collect();
+        let trial = Trial::new(&facts);
+        let _ = policy.try_call(&trial);
+        let tried = tried.iter().map(|rule| (rule, rule.fit(&trial))).collect();
         let context_id = call.ok().map(|call| call.context_id().to_owned());
         Explanation { server: &server.key, tool, decider, tried, refusal, context_id }
     }

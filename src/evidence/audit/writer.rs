@@ -37,7 +37,7 @@ struct Tail {
     records: u64,
     synced_records: u64,
     head: String,
-    /// After a failed sync or repair, nothing is known about what the disk holds.
+    /// After a failed sync or repair, or a change by another program, nothing is known about what the disk holds.
     broken: Option<String>,
 }
 
@@ -75,6 +75,10 @@ impl Log {
             Some(file) => file.clone(),
             None => tail.file.insert(Arc::new(self.create()?)).clone(),
         };
+        let found = file.metadata()?;
+        if os::is_deleted(&found) || found.len() != tail.bytes {
+            return Err(io::Error::other(tail.broken.insert(self.taken_away()).clone()));
+        }
         if tail.records == 0 {
             tail.write(&file, &self.start)?;
         }
@@ -125,20 +129,35 @@ impl Log {
         os::create_private_folder(&self.folder)?;
         let mut options = OpenOptions::new();
         os::private_file(options.append(true).create_new(true));
-        options.open(self.folder.join(format!("{}.jsonl", self.id)))
+        options.open(self.path())
+    }
+
+    fn path(&self) -> PathBuf {
+        self.folder.join(format!("{}.jsonl", self.id))
+    }
+
+    fn taken_away(&self) -> String {
+        format!(
+            "another program has deleted, moved or changed {}; restart the gate to begin a new log",
+            self.path().display()
+        )
     }
 
     fn sync_now(&self) -> io::Result<()> {
-        let (file, records, is_first) = {
+        let (file, records, bytes, is_first) = {
             let tail = self.tail();
             tail.check()?;
             let Some(file) = tail.file.clone() else { return Ok(()) };
-            (file, tail.records, tail.synced_records == 0)
+            (file, tail.records, tail.bytes, tail.synced_records == 0)
         };
         // Appends go on meanwhile.
         let synced = file
             .sync_data()
             .and_then(|()| if is_first { os::sync_folder(&self.folder) } else { Ok(()) });
+        let is_in_place = || self.path().metadata().is_ok_and(|found| found.len() >= bytes);
+        let synced = synced.and_then(|()| {
+            if is_in_place() { Ok(()) } else { Err(io::Error::other(self.taken_away())) }
+        });
         let mut tail = self.tail();
         match &synced {
             Ok(()) => tail.synced_records = tail.synced_records.max(records),

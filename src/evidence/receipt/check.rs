@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use macp_core::receipt::{self, AttestationOutcome, TrustedKeys, Verdict};
 use serde_json::Value;
 
-use super::{FORMAT, export, reason_in};
+use super::{FORMAT, export, is_veto, jws, reason_in};
 use crate::model::call::Call;
 use crate::model::commitment::Reason;
 use crate::model::tally;
@@ -18,6 +18,25 @@ pub struct Checked {
     /// `None` for a twin's Commitment, which binds neither the arguments nor the voters.
     pub reason: Option<Reason>,
     pub call: Option<Call>,
+}
+
+/// What stands behind a ballot, from the least.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+pub enum Level {
+    /// Only the Commitment's sender says so.
+    Claimed,
+    /// The runtime saw that identity cast it.
+    Witnessed,
+    /// The approver's own key signed it. No ballot is at this level yet.
+    Signed,
+}
+
+impl Level {
+    pub const ALL: [Self; 3] = [Self::Claimed, Self::Witnessed, Self::Signed];
+
+    pub fn name(self) -> &'static str {
+        ["claimed", "witnessed", "signed"][self as usize]
+    }
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -102,22 +121,31 @@ pub fn check(file: &Value, keys: &TrustedKeys) -> Result<Checked, ReceiptError> 
 }
 
 fn signature(receipt: &Value, keys: &TrustedKeys) -> Result<Signature, ReceiptError> {
-    let verification = receipt::verify(receipt, keys);
     let is_bare_jws = |attestation: &Value| {
         attestation["type"] == "jws"
             && attestation.as_object().is_some_and(|members| members.len() == 2)
     };
+    let attestations = receipt["attestations"].as_array().map_or(&[][..], Vec::as_slice);
+    // No signature covers this list, so a note could be slipped into it.
+    let valid = if attestations.iter().all(is_bare_jws) {
+        Ok(Signature::Valid)
+    } else {
+        Err(ReceiptError::ForeignAttestation)
+    };
+    if is_veto(receipt) {
+        return match jws::holds(receipt, keys) {
+            Some(true) => valid,
+            Some(false) => Err(ReceiptError::BadSignature),
+            None if attestations.is_empty() => Ok(Signature::Unsigned),
+            None => Ok(Signature::UnknownKey),
+        };
+    }
+    let verification = receipt::verify(receipt, keys);
     match verification.verdict {
-        // No signature covers this list, so a note could be slipped into it.
-        Verdict::Attested
-            if !receipt["attestations"].as_array().into_iter().flatten().all(is_bare_jws) =>
-        {
-            Err(ReceiptError::ForeignAttestation)
-        }
         _ if verification.attestations.contains(&AttestationOutcome::Invalid) => {
             Err(ReceiptError::BadSignature)
         }
-        Verdict::Attested => Ok(Signature::Valid),
+        Verdict::Attested => valid,
         Verdict::IntegrityOnly if verification.attestations.is_empty() => Ok(Signature::Unsigned),
         Verdict::IntegrityOnly => Ok(Signature::UnknownKey),
         Verdict::Refused => Err(ReceiptError::NoReceipt),
@@ -149,6 +177,38 @@ impl Checked {
         }
     }
 
+    /// The session's initiator, if the runtime has said under its signature that it checked the reason.
+    pub fn witnessed_gate(&self) -> Option<&str> {
+        let witnessed = &self.receipt["witnessed"];
+        let counts =
+            self.signature == Signature::Valid && witnessed["format"] == wire::WITNESS_FORMAT;
+        witnessed["initiator"].as_str().filter(|_| counts)
+    }
+
+    /// Of every ballot in it.
+    pub fn level(&self) -> Level {
+        self.witnessed_gate().map_or(Level::Claimed, |_| Level::Witnessed)
+    }
+
+    /// Why it does not show that enough approvals reach `required`.
+    pub fn shortfall(&self, required: Level) -> Option<String> {
+        let (required_name, name) = (required.name(), self.level().name());
+        match &self.reason {
+            None => {
+                Some(format!("it names no ballots, and {required_name} approvals are required"))
+            }
+            Some(_) if !self.is_positive() => Some("the call was not approved".to_owned()),
+            Some(_) if self.level() < required => {
+                Some(format!("its approvals are {name}, and must be {required_name}"))
+            }
+            Some(_) => None,
+        }
+    }
+
+    pub fn is_veto(&self) -> bool {
+        is_veto(&self.receipt)
+    }
+
     pub fn is_positive(&self) -> bool {
         self.receipt["commitment"]["outcome_positive"] == true
     }
@@ -158,7 +218,7 @@ impl Checked {
             self.field("authority_scope") == wire::authority_scope(call.server(), call.tool())
         };
         let has_votes = |reason: &Reason| {
-            !self.is_positive() || tally::approvals(&reason.ballots) >= reason.threshold
+            !self.is_positive() || tally::approvals(&reason.ballots) >= reason.threshold.max(1)
         };
         self.call.as_ref().is_none_or(in_scope) && self.reason.as_ref().is_none_or(has_votes)
     }

@@ -2,13 +2,15 @@
 
 #[cfg(feature = "embedded")]
 mod check;
+#[cfg(feature = "embedded")]
+pub mod jws;
 
 use std::path::Path;
 
 use serde_json::{Value, json};
 
 #[cfg(feature = "embedded")]
-pub use self::check::{Checked, ReceiptError, Signature, check, read_keys, trusted_keys};
+pub use self::check::{Checked, Level, ReceiptError, Signature, check, read_keys, trusted_keys};
 
 use super::audit::{query, reader};
 use crate::model::call::Call;
@@ -33,8 +35,13 @@ pub fn logged_call(receipt: &Value, folder: &Path) -> Option<Call> {
         .filter(|call| call.context_id() == reason.context_id)
 }
 
+fn is_veto(receipt: &Value) -> bool {
+    receipt["receipt_format"] == crate::wire::VETO_FORMAT
+}
+
 fn reason_in(receipt: &Value) -> Option<Reason> {
-    Reason::parse(receipt["commitment"]["reason"].as_str()?)
+    let holder = if is_veto(receipt) { receipt } else { &receipt["commitment"] };
+    Reason::parse(holder["reason"].as_str()?)
 }
 
 /// The file holds nothing that the receipt does not bind, so all of it can be checked.

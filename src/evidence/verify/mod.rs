@@ -18,12 +18,18 @@ pub struct Evidence {
     /// By session.
     witnesses: HashMap<String, Witness>,
     faults: Vec<String>,
+    unconfirmed: Vec<String>,
+    unchecked: Vec<String>,
 }
 
 #[derive(Serialize)]
 pub struct Verification {
     pub ok: bool,
     pub faults: Vec<String>,
+    /// What a log says and the runtime does not. The log may be true.
+    pub unconfirmed: Vec<String>,
+    /// What could not be looked at.
+    pub unchecked: Vec<String>,
     pub logs: Vec<LogCheck>,
     pub pinned_logs_elsewhere: BTreeSet<String>,
     #[serde(skip)]
@@ -40,7 +46,7 @@ impl Evidence {
         are_partial: bool,
         on_read: impl Fn(u64),
     ) -> Verification {
-        let Self { witnesses, mut faults } = self;
+        let Self { witnesses, mut faults, unconfirmed, unchecked } = self;
         let logs: Vec<_> =
             logs.iter().map(|path| anchors::check(path, &witnesses, &on_read)).collect();
         faults.extend(logs.iter().filter_map(|check| check.chain.fault.clone()));
@@ -57,8 +63,10 @@ impl Evidence {
             faults.push(format!("{} holds no logs", folder.display()));
         }
         Verification {
-            ok: faults.is_empty(),
+            ok: faults.is_empty() && unconfirmed.is_empty(),
             faults,
+            unconfirmed,
+            unchecked,
             logs,
             pinned_logs_elsewhere: absent,
             has_receipts: !witnesses.is_empty(),

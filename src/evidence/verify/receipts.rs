@@ -12,10 +12,11 @@ use super::anchors::Witness;
 use crate::evidence::audit::Entry;
 use crate::evidence::audit::reader::{self, UnreadableFolder};
 use crate::evidence::receipt::{self, Signature};
-use crate::macp::{Client, Code, RuntimeError};
+use crate::macp::{Client, Code, LISTED_ENDED_SESSIONS, Location, RuntimeError};
 use crate::os::clock;
+use crate::text;
 use crate::wire::json;
-use crate::wire::pb::SessionState;
+use crate::wire::pb::{SessionMetadata, SessionState};
 
 const RATE_LIMIT_PATIENCE_MS: i64 = 70_000;
 
@@ -56,6 +57,7 @@ impl Evidence {
             });
         }
         let mut listed = client.sessions().await?;
+        self.unchecked.extend(beyond_the_list(client, &listed));
         listed.retain(|session| {
             gates.contains(&session.initiator) && session.state() == SessionState::Resolved
         });
@@ -69,10 +71,14 @@ impl Evidence {
                     client.identity()
                 )),
                 Err(_) if !logged.contains(id) => {}
-                Err(error) if error.kind() == Code::SessionNotFound => self.faults.push(format!(
-                    "{} does not know session {id}: the log is forged, or its gate used another runtime",
-                    client.location()
-                )),
+                Err(error)
+                    if matches!(error.kind(), Code::SessionNotFound | Code::ReceiptUnavailable) =>
+                {
+                    self.unconfirmed.push(format!(
+                        "{} has no Commitment for session {id}, so its records cannot be confirmed. The runtime may have been restored from an older backup, or the gate may have used another",
+                        client.location()
+                    ));
+                }
                 Err(error) => self.add(name, Err(error), keys),
             }
         }
@@ -102,4 +108,29 @@ impl Evidence {
             }
         }
     }
+}
+
+/// A runtime lists only its newer sessions, so a log of older ones is missed by nobody.
+fn beyond_the_list(client: &Client, listed: &[SessionMetadata]) -> Option<String> {
+    let mut starts: Vec<_> = listed
+        .iter()
+        .filter(|session| session.state().has_ended())
+        .map(|session| session.started_at_unix_ms)
+        .collect();
+    starts.sort_unstable_by(|a, b| b.cmp(a));
+    if matches!(client.location(), Location::Embedded { .. })
+        && starts.len() < LISTED_ENDED_SESSIONS
+    {
+        return None;
+    }
+    let oldest = starts
+        .get(LISTED_ENDED_SESSIONS - 1)
+        .or(starts.last())
+        .copied()
+        .unwrap_or_else(clock::wall_ms);
+    Some(format!(
+        "{} may no longer list sessions from before {}, so a log from before then that is missing or cut short would pass: check those with --receipts",
+        client.location(),
+        text::timestamp(oldest)
+    ))
 }

@@ -203,7 +203,7 @@ function drawRecord(call) {
   setText(byId("tally"), tally(call));
   const veto = call.veto ? [element("li", "nothing", "One rejection denies it.")] : [];
   byId("voters").replaceChildren(...call.voters.map(voterRow), ...veto);
-  byId("receipt").hidden = !call.commitment_hash;
+  byId("receipt").hidden = !call.commitment_hash && call.state !== "denied";
   const record = { Session: call.id, Context: call.context_id, Commitment: call.commitment_hash };
   byId("record").replaceChildren(
     ...Object.entries(record).flatMap(([label, value]) =>

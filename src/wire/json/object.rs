@@ -59,8 +59,16 @@ impl<'a> Object<'a> {
     pub fn members(
         &self,
     ) -> impl DoubleEndedIterator<Item = (Key<'a>, &'a str)> + ExactSizeIterator {
+        self.members.iter().map(|places| self.at_places(places))
+    }
+
+    pub fn member(&self, index: usize) -> Option<(Key<'a>, &'a str)> {
+        self.members.get(index).map(|places| self.at_places(places))
+    }
+
+    fn at_places(&self, [key, value]: &[Range<u32>; 2]) -> (Key<'a>, &'a str) {
         let part = |place: &Range<u32>| &self.text[place.start as usize..place.end as usize];
-        self.members.iter().map(move |[key, value]| (Key(part(key)), part(value)))
+        (Key(part(key)), part(value))
     }
 
     pub fn keys(&self) -> impl ExactSizeIterator<Item = Cow<'a, str>> {

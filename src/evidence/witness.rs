@@ -1,0 +1,174 @@
+//! What a runtime that we host can vouch for, from a session's own history.
+//!
+//! A Commitment's `reason` is whatever its sender wrote. One that reads as a gate's is compared
+//! with what the runtime saw, both before it is accepted and before a receipt says so.
+
+use prost::Message;
+use serde_json::{Value, json};
+
+use crate::model::call::Call;
+use crate::model::commitment::Reason;
+use crate::model::request::Request;
+use crate::model::tally::{Approval, Mode, RuleNote, Tally, Verdict, Vote};
+use crate::wire;
+use crate::wire::pb::{CommitmentPayload, Envelope, SessionStartPayload};
+
+#[derive(Debug, PartialEq, thiserror::Error)]
+#[error("its reason reads as a gate's, but does not agree with the session: {0}")]
+pub struct Disagreement(&'static str);
+
+fn require(is_so: bool, otherwise: &'static str) -> Result<(), Disagreement> {
+    if is_so { Ok(()) } else { Err(Disagreement(otherwise)) }
+}
+
+/// A receipt's `witnessed` member, or `None` if the reason is free text.
+pub fn check(history: &[Envelope], commitment: &Envelope) -> Result<Option<Value>, Disagreement> {
+    let Ok(payload) = CommitmentPayload::decode(commitment.payload.as_slice()) else {
+        return Ok(None);
+    };
+    let Some(reason) = Reason::parse(&payload.reason) else { return Ok(None) };
+    let (initiator, mut tally) = question(history)?;
+    // Ballots may have come after those that decided it.
+    for envelope in history {
+        if tally.verdict().is_none() {
+            tally.count(envelope);
+        }
+    }
+    let (call, approval) = (tally.call(), tally.approval());
+    require(commitment.sender == initiator, "its sender did not start it")?;
+    require(reason.context_id == call.context_id(), "it names another call")?;
+    require(
+        payload.authority_scope == wire::authority_scope(call.server(), call.tool()),
+        "its scope is another tool",
+    )?;
+    require(reason.approvers == approval.approvers, "it names other approvers")?;
+    require(reason.threshold == approval.threshold, "it names another threshold")?;
+    require(reason.ballots == tally.ballots(), "those are not the ballots that were cast")?;
+    let outcome = tally.verdict().map(|verdict| verdict == Verdict::Approve);
+    require(outcome == Some(payload.outcome_positive), "the ballots do not give that outcome")?;
+    Ok(Some(witnessed(initiator)))
+}
+
+/// What stands for a receipt of a cancelled session, if a veto was cast in it. It is not yet signed.
+pub fn veto(history: &[Envelope]) -> Option<Value> {
+    let (initiator, mut tally) = question(history).ok()?;
+    history.iter().for_each(|envelope| _ = tally.count(envelope));
+    let (call, approval) = (tally.call(), tally.approval());
+    let is_vetoed =
+        approval.veto && tally.ballots().iter().any(|ballot| ballot.vote == Vote::Reject);
+    is_vetoed.then(|| {
+        json!({
+            "receipt_format": wire::VETO_FORMAT,
+            "session_id": history[0].session_id,
+            "mode": approval.mode.id(),
+            "authority_scope": wire::authority_scope(call.server(), call.tool()),
+            "reason": Reason::new(&tally, None).to_text(),
+            "witnessed": witnessed(initiator),
+        })
+    })
+}
+
+fn witnessed(initiator: &str) -> Value {
+    json!({"format": wire::WITNESS_FORMAT, "initiator": initiator})
+}
+
+/// Who started the session, and the count that its approvers were asked for.
+fn question(history: &[Envelope]) -> Result<(&str, Tally), Disagreement> {
+    let read = || {
+        let first = history.first().filter(|first| first.message_type == "SessionStart")?;
+        let (mode, start) = (
+            Mode::from_id(&first.mode)?,
+            SessionStartPayload::decode(first.payload.as_slice()).ok()?,
+        );
+        let (asker, request) =
+            history.iter().find_map(|it| Some((&it.sender, Request::read(it, mode)?)))?;
+        let call = Call::from_preimage(&request.preimage).filter(|call| {
+            *asker == first.sender
+                && call.context_id() == start.context_id
+                && request.subject == mode.subject(&start.context_id)
+        })?;
+        let note = RuleNote::of(&start);
+        let approvers = start.participants.into_iter().filter(|name| *name != first.sender);
+        let approval =
+            Approval::new(mode, approvers.collect(), Some(request.threshold.or(note.threshold)?))
+                .ok()?;
+        Some((first.sender.as_str(), Tally::new(call, Approval { veto: note.veto, ..approval })))
+    };
+    read().ok_or(Disagreement("its initiator put no such call before approvers"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::tally::tests::envelope;
+    use crate::wire::pb::quorum::ApprovalRequestPayload;
+
+    #[test]
+    fn every_part_of_a_reason_must_be_what_the_session_shows() {
+        let (call, other) =
+            (Call::new("s", "t", "{}").unwrap(), Call::new("s", "t", r#"{"a":1}"#).unwrap());
+        let id = call.context_id();
+        let message = |kind: &str, sender: &str, payload| Envelope {
+            mode: Mode::Quorum.id().into(),
+            message_type: kind.into(),
+            sender: sender.into(),
+            payload,
+            ..Envelope::default()
+        };
+        let names = ["alice", "bob", "carol"].map(String::from).to_vec();
+        let start = SessionStartPayload {
+            participants: names.clone(),
+            context_id: id.into(),
+            ..Default::default()
+        };
+        let request = |call: &Call| ApprovalRequestPayload {
+            request_id: id.into(),
+            details: call.preimage().into(),
+            required_approvals: 2,
+            ..Default::default()
+        };
+        let history = [
+            message("SessionStart", "gate", start.encode_to_vec()),
+            message("ApprovalRequest", "gate", request(&call).encode_to_vec()),
+            envelope(Mode::Quorum, id, "alice", Vote::Approve),
+            envelope(Mode::Quorum, id, "bob", Vote::Approve),
+            envelope(Mode::Quorum, id, "carol", Vote::Reject),
+        ];
+        let ballot = |voter| json!({"voter": voter, "vote": "approve", "reason": ""});
+        let honest = json!({
+            "format": "macp-gate-reason/1", "context_id": id, "threshold": 2, "approvers": names, "ballots": [ballot("alice"), ballot("bob")],
+            "sender": "gate", "scope": "tools/call:s/t", "positive": true,
+        });
+        let check = |history: &[Envelope], key: &str, value: Value| {
+            let mut claim = honest.clone();
+            claim[key] = value;
+            let text = |key: &str| claim[key].as_str().unwrap().to_owned();
+            let payload = CommitmentPayload {
+                reason: claim.to_string(),
+                authority_scope: text("scope"),
+                outcome_positive: claim["positive"] == true,
+                ..Default::default()
+            };
+            check(history, &message("Commitment", &text("sender"), payload.encode_to_vec()))
+        };
+        assert_eq!(check(&history, "", Value::Null), Ok(Some(witnessed("gate"))));
+        assert_eq!(check(&history, "format", json!("prose")), Ok(None));
+        for (key, lie) in [
+            ("sender", json!("alice")),
+            ("context_id", json!(other.context_id())),
+            ("scope", json!("tools/call:s/other")),
+            ("threshold", json!(1)),
+            ("approvers", json!(["alice", "bob"])),
+            ("ballots", json!([ballot("alice"), ballot("carol")])),
+            ("ballots", json!([ballot("alice"), ballot("alice")])),
+            ("positive", json!(false)),
+        ] {
+            assert!(check(&history, key, lie).is_err(), "{key}");
+        }
+        assert!(check(&history[..3], "ballots", json!([ballot("alice")])).is_err());
+        let mut shown_another = history.clone();
+        shown_another[1].payload = request(&other).encode_to_vec();
+        assert!(check(&shown_another, "", Value::Null).is_err());
+        assert_eq!(veto(&history), None);
+    }
+}
