@@ -40,3 +40,5 @@ pub fn unsafe_integer(tool: &str) -> String {
         "INVALID_ARGUMENT: tool call {tool} arguments contain an integer outside ±(2^53−1), which has no canonical JSON form"
     )
 }
+pub const VETO_FORMAT: &str = "macp-mcp-veto/1";
+pub const WITNESS_FORMAT: &str = "macp-mcp-witness/1";

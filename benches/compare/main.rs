@@ -3,6 +3,7 @@
 //! `benches/run` installs the twin and runs this. It reads `/proc`, so it needs Linux. Arguments
 //! pick parts by name.
 
+mod limits;
 mod pipe;
 mod pressure;
 mod relay;
@@ -16,11 +17,13 @@ fn main() {
     let twin =
         std::env::var("MACP_MCP_TWIN").expect("MACP_MCP_TWIN names the Python twin's macp-mcp");
     let wanted: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
-    let parts: [(&str, &dyn Fn()); 11] = [
+    let parts: [(&str, &dyn Fn()); 13] = [
         ("relay", &|| relay::compare(&twin)),
         ("sessions", &|| sessions::compare(&twin)),
         ("history", &scaling::history),
         ("rules", &scaling::rules),
+        ("conditions", &limits::conditions),
+        ("stored", &limits::stored),
         ("held", &scaling::held),
         ("finished", &scaling::finished),
         ("soak", &scaling::soak),

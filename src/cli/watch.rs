@@ -31,7 +31,7 @@ pub async fn run(approver: Approver) -> Outcome {
             Answer::Vote(vote, reason) => {
                 say_line(match approver.decide(&call.session_id, vote, &reason).await {
                     Ok(call) => voted(approver.name(), vote, &call),
-                    Err(why) => format!("Your vote was not cast: {why}"),
+                    Err(why) => format!("Your vote failed: {why}"),
                 });
                 queue.feed.refresh();
             }

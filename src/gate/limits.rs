@@ -5,6 +5,9 @@ use crate::transport::DEFAULT_MAX_FRAME_BYTES;
 /// How many tasks and cancelled ids a connection remembers, since a peer need not announce their end.
 pub const REMEMBERED: usize = 10_000;
 
+/// How often one approval is forwarded while its upstream answers `input_required`.
+pub const MAX_ROUNDS: u32 = 16;
+
 #[derive(Clone, Copy)]
 pub struct Limits {
     pub max_frame_bytes: usize,

@@ -137,6 +137,21 @@ impl Refusal {
         Self::new(Outcome::Pending, text)
     }
 
+    /// Its request stopped waiting during admission, and its approval is kept.
+    pub(super) fn not_yet_forwarded(tool: &str, has_run: bool) -> Self {
+        let text = format!(
+            "APPROVAL_PENDING: tool call {tool} is approved, but this request was not forwarded. Repeat the same call, with the same arguments, to go on"
+        );
+        Self::new(if has_run { Outcome::InputRequired } else { Outcome::Pending }, text)
+    }
+
+    pub(super) fn stray_key(tool: &str, key: &str) -> Self {
+        let text = format!(
+            "INVALID_ARGUMENT: tool call {tool} was not run, because it has the key {key:?}, which MCP does not define, and which no rule or approver would see"
+        );
+        Self::new(Outcome::Refused, text)
+    }
+
     pub(super) fn cancelled(tool: &str, by: &str) -> Self {
         Self::new(
             Outcome::Cancelled,
@@ -278,6 +293,8 @@ mod tests {
             Refusal::rule_failed("pay", &failure),
             Refusal::superseded("pay", Decider::Rule(1)),
             Refusal::pending("pay", Some("SID")),
+            Refusal::not_yet_forwarded("pay", false),
+            Refusal::stray_key("pay", "params.input"),
             Refusal::approval_lapsed("pay", "SID"),
             Refusal::cancelled("pay", "the gate is shutting down"),
             Refusal::server_gone("pay", "bank"),

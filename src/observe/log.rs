@@ -108,7 +108,9 @@ impl Sink for Log {
             Event::ServerFailed { server, status } => {
                 warn!("server {server} has exited ({status})")
             }
-            Event::TimedOut { why } | Event::Trouble(why) => warn!("{why}"),
+            Event::TimedOut { why } => warn!("{why}"),
+            // It may quote a peer's line.
+            Event::Trouble(why) => warn!("{}", crate::text::mask_secrets(why)),
         }
     }
 }

@@ -5,20 +5,22 @@ use std::sync::mpsc::{self, Receiver, SyncSender};
 use std::time::Duration;
 use std::{io, thread};
 
-use backon::{BlockingRetryable, ExponentialBuilder};
+use backon::{BackoffBuilder, ExponentialBuilder};
+use jiff::fmt::rfc2822::DateTimeParser;
 use reqwest::blocking::Client;
-use reqwest::header::CONTENT_TYPE;
+use reqwest::header::{CONTENT_TYPE, RETRY_AFTER};
 use reqwest::{Url, redirect};
 use serde_json::{Value, json};
 
 use super::{Event, Sink, Verdict};
 use crate::model::call::Call;
-use crate::os::env;
+use crate::os::{clock, env};
 use crate::text;
 
 const MAX_NAME_CHARS: usize = 120;
 const QUEUE_LENGTH: usize = 1000;
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(5);
+const MAX_RETRY_AFTER: Duration = Duration::from_secs(600);
 const RETRIES: ExponentialBuilder = ExponentialBuilder::new()
     .with_min_delay(Duration::from_millis(250))
     .with_factor(4.0)
@@ -55,10 +57,7 @@ impl Webhook {
             let _running = running;
             let mut client = None;
             for message in messages {
-                let post = || post(&mut client, &url, &message);
-                if let Err(failure) = post.retry(RETRIES).when(Undelivered::may_pass).call() {
-                    tracing::warn!("a webhook notification was not delivered: {failure}");
-                }
+                deliver(&mut client, &url, &message);
             }
         });
         Ok(Self { queue, finished })
@@ -81,7 +80,11 @@ impl Webhook {
 impl Sink for Webhook {
     fn hear(&self, event: &Event) {
         let name = |call: &Call| {
-            format!("{}/{}", call.server(), text::shorten(call.tool(), MAX_NAME_CHARS))
+            without_links(&format!(
+                "{}/{}",
+                call.server(),
+                text::shorten(call.tool(), MAX_NAME_CHARS)
+            ))
         };
         match event {
             Event::Held { call, approval, session_id, expires_at } => {
@@ -126,7 +129,12 @@ impl Sink for Webhook {
     }
 }
 
-/// The tool's name is a model's. It must not mention a channel or pose as a link.
+/// The tool's name is a model's, and a chat makes a link of anything like an address.
+fn without_links(name: &str) -> String {
+    name.replace('.', "[.]").replace(':', "[:]").replace('@', "[@]").replace("](", "] (")
+}
+
+/// No text may mention a channel or be taken for markup.
 fn for_slack(untrusted: &str) -> String {
     let text = text::shorten(untrusted, 3000);
     text::visible(&text)
@@ -139,8 +147,8 @@ fn for_slack(untrusted: &str) -> String {
 /// It keeps none of the library's words, which may quote the URL.
 #[derive(Debug, thiserror::Error)]
 enum Undelivered {
-    #[error("HTTP {0}")]
-    Status(u16),
+    #[error("HTTP {status}")]
+    Status { status: u16, retry_after: Duration },
     #[error("timed out")]
     TimedOut,
     #[error("{0}")]
@@ -151,7 +159,7 @@ enum Undelivered {
 
 impl Undelivered {
     fn may_pass(&self) -> bool {
-        !matches!(self, Self::Status(status) if !matches!(status, 408 | 429 | 500..))
+        !matches!(self, Self::Status { status, .. } if !matches!(status, 408 | 429 | 500..))
     }
 }
 
@@ -166,6 +174,32 @@ impl From<reqwest::Error> for Undelivered {
     }
 }
 
+fn deliver(client: &mut Option<Client>, url: &Url, message: &Value) {
+    let mut pauses = RETRIES.build();
+    while let Err(failure) = post(client, url, message) {
+        let asked = match failure {
+            Undelivered::Status { retry_after, .. } => retry_after.min(MAX_RETRY_AFTER),
+            _ => Duration::ZERO,
+        };
+        let Some(pause) = pauses.next().filter(|_| failure.may_pass()) else {
+            tracing::warn!("a webhook notification was not delivered: {failure}");
+            // It holds for the next message too.
+            return thread::sleep(asked);
+        };
+        thread::sleep(pause.max(asked));
+    }
+}
+
+/// A number of seconds, or a date.
+fn retry_after(header: &str) -> Option<Duration> {
+    let date = || DateTimeParser::new().parse_timestamp(header).ok();
+    header
+        .parse()
+        .ok()
+        .map(Duration::from_secs)
+        .or_else(|| Some(clock::until(date()?.as_millisecond())))
+}
+
 /// The client is built for the first post, because loading the system's roots is slow.
 fn post(client: &mut Option<Client>, url: &Url, message: &Value) -> Result<(), Undelivered> {
     let client = match client {
@@ -173,9 +207,15 @@ fn post(client: &mut Option<Client>, url: &Url, message: &Value) -> Result<(), U
         None => client.insert(new_client(url)?),
     };
     let request = client.post(url.clone()).header(CONTENT_TYPE, "application/json");
-    match request.body(message.to_string()).send()?.status() {
+    let response = request.body(message.to_string()).send()?;
+    let asked =
+        response.headers().get(RETRY_AFTER).and_then(|value| retry_after(value.to_str().ok()?));
+    match response.status() {
         status if status.is_success() => Ok(()),
-        status => Err(Undelivered::Status(status.as_u16())),
+        status => Err(Undelivered::Status {
+            status: status.as_u16(),
+            retry_after: asked.unwrap_or_default(),
+        }),
     }
 }
 
@@ -185,4 +225,25 @@ fn new_client(url: &Url) -> reqwest::Result<Client> {
     let client = Client::builder().timeout(REQUEST_TIMEOUT).redirect(redirect::Policy::none());
     // Plain HTTP must work on a machine that has no roots.
     if url.scheme() == "http" { client.tls_certs_only([]) } else { client }.build()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn retry_after_is_seconds_or_a_date() {
+        assert_eq!(retry_after("3"), Some(Duration::from_secs(3)));
+        assert_eq!(retry_after("Sun, 06 Nov 1994 08:49:37 GMT"), Some(Duration::ZERO));
+        assert!(retry_after("Fri, 31 Dec 2100 23:59:59 GMT") > Some(MAX_RETRY_AFTER));
+        assert_eq!(retry_after("soon"), None);
+    }
+
+    #[test]
+    fn a_name_cannot_become_a_link() {
+        assert_eq!(
+            without_links("s/[ok](https://a.example) @here"),
+            "s/[ok] (https[:]//a[.]example) [@]here"
+        );
+    }
 }

@@ -26,6 +26,10 @@ impl<'a> Facts<'a> {
         self.canonical.get_or_init(read).as_ref().map_err(Clone::clone)
     }
 
+    pub fn were_arguments_read(&self) -> bool {
+        self.canonical.get().is_some()
+    }
+
     pub fn call(&self) -> Result<Call, CallError> {
         Call::from_canonical(self.server, self.tool, self.arguments()?)
     }

@@ -1,5 +1,6 @@
 //! Untrusted text, made safe to show.
 
+mod masking;
 mod secrets;
 
 use std::borrow::Cow;
@@ -7,6 +8,7 @@ use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
+pub use self::masking::{MASKED, is_secret_flag, mask_secrets};
 pub use self::secrets::{has_login, has_secret, is_secret_name};
 
 /// Controls, bidirectional and invisible characters, odd spaces, and our own marker, so that no

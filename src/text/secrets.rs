@@ -18,7 +18,7 @@ const WORDS: [&str; 15] = [
     "connectionstring",
 ];
 const WHOLE_NAMES: [&str; 7] = ["auth", "pwd", "pass", "jwt", "pat", "pin", "dsn"];
-const PREFIXES: [&str; 10] =
+pub(super) const PREFIXES: [&str; 10] =
     ["sk-", "sk_", "rk_", "ghp_", "gho_", "github_pat_", "glpat-", "xox", "AKIA", "eyJ"];
 /// Letters and digits in a row, as in a key that stands in a URL's path.
 const RANDOM_LENGTH: usize = 24;

@@ -49,16 +49,24 @@ impl Transport for ChildProcess {
         let (server, hear) = (self.clone(), Listener::from(hear));
         let (mut running, outlet) = self.start()?;
         tokio::spawn(async move {
-            let status = loop {
-                if let End::Gone(status) = running.watch(&mut orders, hear.clone()).await {
-                    break status;
-                }
-                let started = server.start().inspect_err(|error| tracing::warn!("{error}"));
-                let Ok((next, outlet)) = started else { break None };
-                running = next;
-                hear(News::Back(outlet));
-            };
-            hear(News::Gone(status));
+            loop {
+                let mut end = running.watch(&mut orders, hear.clone()).await;
+                running = loop {
+                    // One that has gone may still be ordered back.
+                    if let End::Gone(status) = end {
+                        hear(News::Gone(status));
+                        let Some(Order::Restart) = orders.recv().await else { return };
+                    }
+                    match server.start() {
+                        Ok((next, outlet)) => {
+                            hear(News::Back(outlet));
+                            break next;
+                        }
+                        Err(error) => tracing::warn!("{error}"),
+                    }
+                    end = End::Gone(None);
+                };
+            }
         });
         Ok(outlet)
     }

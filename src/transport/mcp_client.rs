@@ -146,11 +146,19 @@ impl McpClient {
     pub async fn tools(&self) -> Result<Vec<Value>, RequestError> {
         let (mut tools, mut params) = (Vec::new(), json!({}));
         for _ in 0..MAX_TOOL_PAGES {
-            let page = self.request("tools/list", params).await?;
+            let is_doubtful = params["cursor"] == "";
+            let page = match self.request("tools/list", params).await {
+                // Some servers mean the end by an empty cursor, and refuse it or start again.
+                Err(RequestError::Refused(_)) if is_doubtful => return Ok(tools),
+                Ok(page) if is_doubtful && page["tools"].get(0) == tools.first() => {
+                    return Ok(tools);
+                }
+                page => page?,
+            };
             tools.extend(page["tools"].as_array().into_iter().flatten().cloned());
             match page["nextCursor"].as_str() {
-                Some(cursor) if !cursor.is_empty() => params = json!({"cursor": cursor}),
-                _ => return Ok(tools),
+                Some(cursor) => params = json!({"cursor": cursor}),
+                None => return Ok(tools),
             }
         }
         Err(RequestError::Endless)

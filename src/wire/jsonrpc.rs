@@ -81,8 +81,11 @@ pub fn result(id: &Id, result: impl fmt::Display) -> String {
     format!(r#"{{"jsonrpc":"2.0","id":{id},"result":{result}}}"#)
 }
 
+/// The TypeScript SDK rejects an error whose id is `null`, and the Python SDK one without an id.
+const UNREADABLE_ID: &str = r#""macp-mcp/unreadable""#;
+
 pub fn error(id: Option<&Id>, code: ErrorCode, message: impl fmt::Display) -> String {
-    let (id, error) = (id.map_or("null", Id::as_json), error_object(code, message));
+    let (id, error) = (id.map_or(UNREADABLE_ID, Id::as_json), error_object(code, message));
     format!(r#"{{"jsonrpc":"2.0","id":{id},"error":{error}}}"#)
 }
 
@@ -150,7 +153,13 @@ impl Outline {
     }
 
     pub fn waiter(&self) -> Waiter {
-        let text = String::from_utf8_lossy(&self.top_level);
+        let text = String::from_utf8_lossy(self.top_level.trim_ascii_end());
+        // A line that is cut off is closed only where that cannot complete a part of an id.
+        let text = match text.chars().next_back() {
+            Some(']') => text + "}",
+            Some(':') => text + "[]}",
+            _ => text,
+        };
         let Ok(envelope) = Object::parse(&text) else { return Waiter::Unknown };
         // A server's JSON log line may have an `id` and an `error` too.
         if !envelope.has("jsonrpc") {
@@ -197,6 +206,10 @@ mod tests {
         assert_eq!(waiter(nested), Waiter::Receiver(id(r#""z""#)));
         assert_eq!(waiter(r#"{"method":"m","params":[{"id":2}],"id":3}"#), Waiter::Sender(id("3")));
         assert_eq!(waiter(r#"{"method":"m","params":{"id":2}}"#), Waiter::Nobody);
-        assert_eq!(waiter(r#"{"id":4,"result":{"#), Waiter::Unknown);
+        for cut in [r#"{"id":4,"result": "#, r#"{"id":4,"result":{"a":"b"#, r#"{"id":4,"error":{}"#]
+        {
+            assert_eq!(waiter(cut), Waiter::Receiver(id("4")), "{cut}");
+        }
+        assert_eq!(waiter(r#"{"result":{},"id":4"#), Waiter::Unknown);
     }
 }

@@ -249,3 +249,28 @@ fn after_kill_9_at_any_point_the_log_verifies_and_owns_up_to_every_forward() {
         |outcome: &str| calls.iter().filter(|call| call["outcome"] == outcome).count() as u64;
     assert!(count("succeeded") >= released && count("unknown_outcome") > 0);
 }
+
+#[cfg(unix)]
+#[test]
+fn nothing_runs_once_the_open_log_is_deleted_replaced_or_cut() {
+    let harms: [fn(PathBuf); 3] = [
+        |log| std::fs::remove_file(log).unwrap(),
+        |log| {
+            std::fs::copy(&log, log.with_extension("copy")).unwrap();
+            std::fs::rename(log.with_extension("copy"), log).unwrap();
+        },
+        |log| std::fs::write(log, "").unwrap(),
+    ];
+    for harm in harms {
+        let world = World::new();
+        let mut gate = world.gate(&policy());
+        let request = gate.begin_call("write_note", json!({}));
+        let id = world.held();
+        harm(only_log(&world));
+        world.run(&["approvals", "approve", &id, "--as", "alice"]);
+        for reply in [gate.reply(&request), gate.call("read_note", json!({}))] {
+            assert_has(refusal(&reply), "AUDIT_FAILED");
+        }
+        assert!(!world.received().concat().contains("tools/call"));
+    }
+}

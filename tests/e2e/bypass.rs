@@ -48,7 +48,7 @@ fn batches_and_several_messages_on_one_line_are_refused() {
         format!("{ping}\r{CALL}"),
         format!("\u{feff}{CALL}"),
     ];
-    assert_refused(&lines.map(|line| with_id(line, Some(Value::Null))));
+    assert_refused(&lines.map(|line| with_id(line, Some(json!("macp-mcp/unreadable")))));
 }
 
 #[test]
@@ -89,8 +89,8 @@ fn a_call_without_a_usable_id_or_valid_json_never_runs() {
     bad_utf8.0.iter_mut().filter(|byte| **byte == b'?').for_each(|byte| *byte = 0xff);
     assert_refused(&[
         with_id(CALL.replace(r#""id":7,"#, ""), None),
-        with_id(CALL.replace("7", "null"), Some(Value::Null)),
-        with_id(CALL.replace("7", "{}"), Some(Value::Null)),
+        with_id(CALL.replace("7", "null"), Some(json!("macp-mcp/unreadable"))),
+        with_id(CALL.replace("7", "{}"), Some(json!("macp-mcp/unreadable"))),
         edited("{}", r#"{"n":NaN}"#),
         edited("{}", r#"{"s":"\ud800"}"#),
         edited("{}", r#"{"a":1,}"#),
@@ -188,4 +188,23 @@ fn an_upstream_can_forge_neither_a_commitment_nor_a_held_calls_reply() {
     world.vote("alice", "approve", &id);
     let meta = gate.reply(&request)["result"]["_meta"].clone();
     assert_eq!((&meta["own"], &meta[COMMITMENT]["session_id"]), (&json!(1), &json!(id)));
+}
+
+#[test]
+fn a_key_that_nobody_would_see_is_refused_where_the_arguments_matter() {
+    let world = World::new();
+    let mut gate = world.gate(&policy_v2(json!([
+        {"tool": "write_note", "effect": "approve", "participants": ["alice"]},
+        {"tool": "small", "when": "args.a < 5", "effect": "allow"},
+        {"tool": "any", "effect": "allow"},
+    ])));
+    let params = |tool| json!({"name": tool, "arguments": {"a": 1}, "input": {"a": 999}});
+    for tool in ["write_note", "small"] {
+        assert_has(refusal(&gate.request("tools/call", params(tool))), r#"the key "params.input""#);
+    }
+    gate.send(CALL.replace(r#""id":7"#, r#""id":7,"body":{"a":999}"#));
+    assert_has(refusal(&gate.reply(&json!(7))), r#"the key "body""#);
+    assert!(!world.received().concat().contains("999"));
+    gate.request("tools/call", params("any"));
+    assert!(world.received().concat().contains("999"));
 }

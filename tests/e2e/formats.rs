@@ -84,3 +84,12 @@ fn a_runtimes_sessions_key_and_tokens() {
         stored("receipt-1.json")
     );
 }
+
+#[test]
+fn a_witnessed_receipt_and_a_veto() {
+    let world = world();
+    let verify =
+        |file| world.run(&["receipt", "verify", file, "--keys", "witness-1/keys.json"]).success();
+    assert_has(&verify("witness-1/receipt.json"), "[witnessed] alice approved");
+    assert_has(&verify("witness-1/veto.json"), "[witnessed] alice rejected");
+}

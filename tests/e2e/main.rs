@@ -22,10 +22,13 @@ mod notifications;
 mod policy_tools;
 mod policy_v2;
 mod receipts;
+mod rounds;
 mod server;
 mod several_servers;
 #[cfg(target_os = "linux")]
 mod slow_disk;
+#[cfg(target_os = "linux")]
+mod storage;
 mod teams;
 mod transparency;
 mod waiting;

@@ -29,7 +29,7 @@ fn receiver(world: &mut World, statuses: &'static [u16]) -> Receiver<Value> {
             stream.read_exact(&mut body).unwrap();
             write!(
                 stream.get_mut(),
-                "HTTP/1.1 {status} X\r\nconnection: close\r\ncontent-length: 0\r\n\r\n"
+                "HTTP/1.1 {status} X\r\nretry-after: 2\r\nconnection: close\r\ncontent-length: 0\r\n\r\n"
             )
             .unwrap();
             let _ = sender.send(serde_json::from_slice(&body).unwrap());
@@ -83,4 +83,16 @@ fn a_failing_or_silent_receiver_changes_no_decision_and_its_url_stays_secret() {
         (0..5).map(|_| bodies.recv_timeout(PATIENCE).unwrap()["macp"]["event"].clone()).collect();
     assert_eq!(events, ["held", "held", "held", "held", "decided"]);
     assert!(!gate.stderr().contains("s3cret"));
+}
+
+#[test]
+fn it_is_not_asked_again_before_the_time_that_it_names() {
+    let mut world = World::new();
+    let bodies = receiver(&mut world, &[429, 200]);
+    let mut gate = world.gate_with(&policy_v1(json!({"tool": "*"})), &["--notify-env", "HOOK"]);
+    let start = std::time::Instant::now();
+    gate.begin_call("https://pay.example", json!({}));
+    let posts = [(); 2].map(|()| bodies.recv_timeout(PATIENCE).unwrap());
+    assert!(start.elapsed().as_secs() >= 2);
+    assert_has(posts[1]["text"].as_str().unwrap(), "notes/https[:]//pay[.]example");
 }

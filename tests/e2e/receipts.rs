@@ -10,6 +10,13 @@ fn verify(world: &World, file: &Value) -> Ran {
     world.run(&["receipt", "verify", "receipt.json", "--keys", "keys.json"])
 }
 
+/// `receipt verify --require level`, of the session's receipt.
+fn require(world: &World, id: &str, level: &str) -> Ran {
+    world.write("keys.json", world.run(&["receipt", "keys"]).success());
+    world.write("receipt.json", world.run(&["receipt", "export", id]).success());
+    world.run(&["receipt", "verify", "receipt.json", "--keys", "keys.json", "--require", level])
+}
+
 fn leaves(value: &Value, pointer: String) -> Vec<String> {
     match value {
         Value::Object(members) => members
@@ -42,7 +49,7 @@ fn a_receipt_shows_offline_who_approved_what_and_any_change_fails() {
     let shown = verify(&world, &file).success();
     for part in [
         r#"text: "ship it""#,
-        "alice approved: fine by me",
+        "[witnessed] alice approved: fine by me",
         "Attested by the runtime",
         "Attested by the gate",
     ] {
@@ -173,4 +180,94 @@ fn receipts_expose_a_rewritten_truncated_or_deleted_log() {
     assert_has(&verify(&[log.to_str().unwrap(), "--runtime"]).failure(1), "it was truncated");
     std::fs::remove_file(log).unwrap();
     sources.iter().for_each(|source| assert_has(&verify(source).failure(1), "is missing"));
+}
+
+/// Commits a session with a hand-written reason that says alice approved.
+fn forge(world: &World) -> (String, Value) {
+    let mut forger = world.server("mcp-agent");
+    let id = forger.tool("start_session", json!({"intent": "i", "participants": []}))["session_id"]
+        .take();
+    forger.tool("propose", json!({"session_id": id, "proposal_id": "call", "option": "o"}));
+    let reason = json!({
+        "format": "macp-gate-reason/1", "context_id": macp_mcp::context_id("s", "t", "{}").unwrap(),
+        "threshold": 1, "approvers": ["alice"], "ballots": [{"voter": "alice", "vote": "approve", "reason": ""}],
+    });
+    let commit = json!({"session_id": id, "action": "macp.gate.approve", "authority_scope": "tools/call:s/t", "reason": reason.to_string()});
+    (id.as_str().unwrap().to_owned(), forger.call("commit", commit))
+}
+
+#[test]
+fn a_hand_written_reason_is_refused_by_our_runtime_and_only_claimed_on_another() {
+    let mut world = World::new();
+    let (id, reply) = forge(&world);
+    assert_has(refusal(&reply), "POLICY_DENIED");
+    assert_has(&world.run(&["receipt", "export", &id]).failure(1), "has no receipt");
+    let honest = approved_write(&world, &mut world.gate(&policy()), json!({}));
+    require(&world, &honest, "witnessed").success();
+    assert_has(&require(&world, &honest, "signed").failure(1), "NOT VERIFIED");
+    world.run(&["runtime", "stop"]).success();
+
+    // As if an earlier release had stored it.
+    let stock =
+        StockRuntime::start(&mut world, StockOptions { durable: true, ..Default::default() });
+    let (id, reply) = forge(&world);
+    text(&reply);
+    drop(stock);
+    let other = World::new();
+    other.run(&["receipt", "keys"]).success();
+    other.run(&["runtime", "stop"]).success();
+    let log = std::fs::read(world.path(&format!("stock/sessions/{id}/log.jsonl"))).unwrap();
+    other.write(&format!("home/runtime/data/sessions/{id}/log.jsonl"), log);
+    other.write("keys.json", other.run(&["receipt", "keys"]).success());
+    let call = json!({"call": {"server": "s", "tool": "t", "arguments": {}}});
+    let shown =
+        verify(&other, &merged(other.run(&["receipt", "export", &id]).json(), call)).success();
+    assert!(shown.starts_with("VOTES NOT PROVEN") && shown.contains("[claimed] alice"), "{shown}");
+    let requiring = |level| {
+        other.run(&["receipt", "verify", "receipt.json", "--keys", "keys.json", "--require", level])
+    };
+    requiring("claimed").success();
+    assert_has(&requiring("witnessed").failure(1), "NOT VERIFIED");
+}
+
+#[test]
+fn a_veto_leaves_evidence_that_verifies_and_is_no_approval() {
+    let world = World::new();
+    let mut gate = world.gate(&policy());
+    let request = gate.begin_call("write_note", json!({"text": "risky"}));
+    let id = world.held();
+    world.run(&["approvals", "reject", &id, "--as", "bob", "--reason", "no"]).success();
+    refusal(&gate.reply(&request));
+    world.await_state(&id, "denied");
+    assert_has(&require(&world, &id, "claimed").failure(1), "NOT VERIFIED");
+    let file = world.run(&["receipt", "export", &id]).json();
+    let shown = verify(&world, &file).success();
+    for part in ["vetoed", "[witnessed] bob rejected: no", "risky"] {
+        assert_has(&shown, part);
+    }
+    let changed = serde_json::from_str(&file.to_string().replace("bob", "eve")).unwrap();
+    verify(&world, &changed).failure(1);
+    world.run(&["audit", "verify", "--runtime"]).success();
+}
+
+#[test]
+fn a_log_that_a_restored_runtime_does_not_know_is_unconfirmed_and_not_forged() {
+    let world = World::new();
+    let id = approved_write(&world, &mut world.gate(&policy()), json!({}));
+    world.run(&["runtime", "stop"]).success();
+    std::fs::remove_dir_all(world.path(&format!("home/runtime/data/sessions/{id}"))).unwrap();
+    let said = world.run(&["audit", "verify", "--runtime"]).failure(1);
+    assert!(
+        said.contains("UNCONFIRMED") && said.contains("backup") && !said.contains("forged"),
+        "{said}"
+    );
+}
+
+#[test]
+fn a_check_against_the_runtime_says_when_it_cannot_see_old_sessions() {
+    let mut world = World::new();
+    let runtime = Served::start(&world, "127.0.0.1:0", &["--dev"]);
+    world.connect(&runtime.address);
+    approved_write(&world, &mut world.gate(&policy()), json!({}));
+    assert_has(&world.run(&["audit", "verify", "--runtime"]).success(), "NOT CHECKED");
 }

@@ -114,3 +114,21 @@ fn one_server_dying_leaves_the_other_running() {
     gate.call("t", json!({"script": {"exit": 1}}));
     assert_eq!(gate.exit_code(), Some(1));
 }
+
+#[cfg(unix)]
+#[test]
+fn a_server_that_exits_after_answering_a_probe_is_started_again() {
+    let world = World::new();
+    let discovers = r#"test -e probed && exec "$0" upstream --tools own
+        head -n 1 | sed 's/"params":{/&"script":{"result":"{}"}/' | "$0" upstream; touch probed"#;
+    let late = r#"until test -e probed; do sleep 0.1; done; sleep 0.3; exec "$0" upstream"#;
+    let server = |script: &str| json!({"command": "sh", "args": ["-c", script, BIN]});
+    let servers = json!({"a": server(discovers), "b": server(late)});
+    world.write(
+        "gate.json",
+        json!({"version": 2, "default": "allow", "servers": servers, "rules": []}).to_string(),
+    );
+    let mut gate = Host::start(&mut world.command(&["gate", "--policy", "gate.json"]));
+    assert!(gate.request("server/discover", json!({}))["error"].is_object());
+    assert!(tool_names(&mut gate.initialized()).contains(&json!("own")));
+}

@@ -182,3 +182,16 @@ fn a_stopping_gate_releases_a_result_only_if_its_record_gets_to_the_disk() {
         assert_eq!(slow.gate.exit_code(), Some(i32::from(thaws)));
     }
 }
+
+#[test]
+fn hold_ms_answers_a_request_whose_record_is_slow_and_its_approval_is_kept() {
+    let mut slow = Slow::start(json!({"keep_on_cancel": true, "hold_ms": 1}), 300_000);
+    let requests = slow.stuck(&[json!({})]);
+    assert_has(
+        refusal(&slow.gate.reply(&requests[0])),
+        "is approved, but this request was not forwarded",
+    );
+    slow.thaw();
+    assert!(slow.gate.call("write_note", json!({}))["result"]["_meta"][COMMITMENT].is_object());
+    assert_eq!(slow.world.writes(), 1);
+}

@@ -67,7 +67,7 @@ fn noise_from_the_upstream_goes_to_stderr_as_text() {
         "Welcome\u{1b}[2J!",
         r#"{"level":"warn","id":$ID,"error":"retrying"}"#,
         r#"{"method":"GET"}"#,
-        r#"{"jsonrpc":"2.0","id":$ID,"result":"#,
+        "started with API_TOKEN=hunter2",
         "[INFO] up",
         "",
     ];
@@ -78,6 +78,20 @@ fn noise_from_the_upstream_goes_to_stderr_as_text() {
     assert!(gate.settle().is_empty());
     gate.await_stderr("[INFO] up");
     assert_has(&gate.stderr(), "Welcome⟨U+001B⟩[2J!");
+
+    assert_has(&gate.stderr(), "API_TOKEN=[masked]");
+
+    for cut in
+        [r#"{"jsonrpc":"2.0","id":$ID,"result":"#, r#"{"jsonrpc":"2.0","id":$ID,"result":{"a":"b"#]
+    {
+        let reply = gate.call("t", json!({"script": {"emit": [cut], "silent": true}}));
+        assert_has(refusal(&reply), "UNKNOWN_OUTCOME");
+    }
+    let batch = format!(r#"[{}{{"jsonrpc":"2.0","id":$ID,"result":{{}}}}]"#, "{},".repeat(2000));
+    assert_eq!(
+        gate.call("t", json!({"script": {"emit": [batch], "silent": true}}))["result"],
+        json!({})
+    );
 
     // A reply that is whole but is not JSON must not leave its caller waiting.
     assert_has(

@@ -82,3 +82,37 @@ fn progress_names_the_session_and_keeps_rising_into_the_upstreams() {
     );
     assert_eq!(seen.last(), Some(&progress(1)));
 }
+
+fn progress(value: u32) -> String {
+    let params = json!({"progressToken": "p", "progress": value});
+    json!({"jsonrpc": "2.0", "method": "notifications/progress", "params": params}).to_string()
+}
+
+#[test]
+fn progress_ends_with_a_timeout_until_its_token_is_used_again() {
+    let world = World::new();
+    let policy = json!({"version": 2, "default": "allow", "servers": {"notes": {"timeout_ms": 500}}, "rules": []});
+    let mut gate = world.gate(&policy);
+    let call = |script| json!({"name": "t", "arguments": {"script": script}, "_meta": {"progressToken": "p"}});
+    assert_has(refusal(&gate.request("tools/call", call(json!({"silent": true})))), "TIMED_OUT");
+    gate.request("ping", json!({"script": {"emit": [progress(1)]}}));
+    assert!(gate.settle().is_empty());
+    gate.request("tools/call", call(json!({"emit": [progress(1)]})));
+    gate.message("notifications/progress");
+}
+
+#[test]
+fn a_tasks_progress_rises_from_the_gates() {
+    let world = World::new();
+    let mut gate = world.gate(&policy_v1(json!({})));
+    let arguments = json!({"script": {"result": r#"{"task":{"taskId":"t"}}"#}});
+    let params = json!({"name": "write_note", "arguments": arguments, "task": {}, "_meta": {"progressToken": "p"}});
+    let request = gate.begin("tools/call", params);
+    let first = gate.message("notifications/progress");
+    world.vote("alice", "approve", &world.held());
+    gate.reply(&request);
+    let last = gate.settle().pop().unwrap_or(first);
+    gate.request("ping", json!({"script": {"emit": [progress(0)]}}));
+    let relayed = gate.message("notifications/progress");
+    assert!(relayed["params"]["progress"].as_f64() > last["params"]["progress"].as_f64());
+}

@@ -1,12 +1,13 @@
 //! Arguments as the log keeps them: secrets masked, long values cut.
 
+use std::borrow::Cow;
+
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use crate::text;
+use crate::text::{self, MASKED};
 use crate::wire::json::{self, Canonical, Cursor};
 
-const MASKED: &str = "[masked]";
 const MAX_STRING_BYTES: usize = 2048;
 const MAX_TOTAL_BYTES: usize = 64 << 10;
 const MAX_DEPTH: usize = 32;
@@ -46,7 +47,8 @@ impl Clip {
 
     fn cut(self) -> Value {
         let digest = self.digest.unwrap_or_else(|| Sha256::new_with_prefix(&self.start));
-        let start: String = self.start.chars().take(KEPT_CHARS).collect();
+        let scanned = &self.start[..self.start.floor_char_boundary(MAX_STRING_BYTES)];
+        let start: String = text::mask_secrets(scanned).chars().take(KEPT_CHARS).collect();
         json!({"$cut": start, "bytes": self.bytes, "sha256": json::spell_hash(digest)})
     }
 
@@ -77,7 +79,11 @@ impl Clip {
                     Some(long) if long.len() > MAX_STRING_BYTES => {
                         self.push_cut(|all| all.push(&long))
                     }
-                    _ => self.push(value),
+                    Some(string) => match text::mask_secrets(&string) {
+                        Cow::Owned(masked) => self.push(&json::quote(&masked)),
+                        Cow::Borrowed(_) => self.push(value),
+                    },
+                    None => self.push(value),
                 }
             }
         }
@@ -86,6 +92,7 @@ impl Clip {
     fn copy_items(&mut self, cursor: &mut Cursor, paths: &[&[String]], depth: usize) {
         cursor.take(b'[');
         self.push("[");
+        let mut follows_flag = false;
         for index in 0_usize.. {
             if !cursor.has_next() {
                 break;
@@ -93,7 +100,15 @@ impl Clip {
             self.push(if index == 0 { "" } else { "," });
             let paths =
                 if paths.is_empty() { Vec::new() } else { inside(paths, &index.to_string()) };
-            self.copy(cursor, &paths, depth);
+            let string = (cursor.peek() == Some(b'"'))
+                .then(|| cursor.clone().value().and_then(json::string))
+                .flatten();
+            let is_flag = string.as_ref().is_some_and(|string| string.starts_with("--"));
+            match follows_flag && !is_flag {
+                true => self.copy(cursor, &[&[]], depth),
+                false => self.copy(cursor, &paths, depth),
+            }
+            follows_flag = string.is_some_and(|string| text::is_secret_flag(&string));
         }
         self.push("]");
     }
@@ -107,15 +122,16 @@ impl Clip {
                 .into_iter()
                 .for_each(|part| self.push(part));
             let key = json::string(written).unwrap_or_default();
+            let is = |name| key.eq_ignore_ascii_case(name);
             // As in a list of headers: `{"name": "Authorization", "value": …}`. `value` sorts last.
-            if (key == "name" || key == "key") && cursor.peek() == Some(b'"') {
+            if (is("name") || is("key")) && cursor.peek() == Some(b'"') {
                 let name = cursor.clone().value().and_then(json::string);
                 names_secret |= name.is_some_and(|name| text::is_secret_name(&name));
             }
             // A count such as `max_tokens` is no secret.
             let is_number = matches!(cursor.peek(), Some(b'-' | b'0'..=b'9'));
             let is_count = || is_number && key.to_lowercase().ends_with("tokens");
-            match (text::is_secret_name(&key) && !is_count()) || (names_secret && key == "value") {
+            match (text::is_secret_name(&key) && !is_count()) || (names_secret && is("value")) {
                 true => self.copy(cursor, &[&[]], depth),
                 false => self.copy(cursor, &inside(paths, &key), depth),
             }
@@ -169,6 +185,20 @@ mod tests {
             "max_tokens": 5,
         });
         assert_eq!(mask(arguments, &paths), expected);
+    }
+
+    #[test]
+    fn secrets_are_masked_inside_text() {
+        let call = |secret: &str| {
+            json!({
+                "argv": ["-e", format!("API_TOKEN={secret}"), "--password", secret, "run"],
+                "body": json!({"apiKey": secret}).to_string(),
+                "header": format!("Authorization: {secret}"),
+            })
+        };
+        assert_eq!(mask(call("hunter2"), &[]), call(MASKED));
+        let long = mask(json!({"file": format!("TOKEN=hunter2\n{}", "x".repeat(3000))}), &[]);
+        assert!(long["file"]["$cut"].as_str().unwrap().starts_with("TOKEN=[masked]\nx"), "{long}");
     }
 
     #[test]

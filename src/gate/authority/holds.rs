@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use crate::gate::classify::Round;
+use crate::gate::limits::MAX_ROUNDS;
 use crate::gate::refusal::Refusal;
 use crate::macp::session::Grant;
 use crate::model::call::Call;
@@ -25,17 +26,21 @@ pub struct Hold {
     pub expires_at: i64,
     pub session_id: Option<String>,
     pub awaited: Vec<String>,
-    /// It has had a round trip, which ended in `input_required`.
-    pub has_run: bool,
-    /// Of the request that began it.
+    /// Its round trips so far, each of which ended in `input_required`.
+    pub rounds: u32,
+    /// Of the largest request that has waited on it.
     pub bytes: usize,
 }
 
 impl Hold {
-    /// Its upstream has answered `input_required`.
-    pub fn begin_next_round(&mut self, now: i64) {
-        self.expires_at = now + self.approval.ttl_ms as i64;
-        self.has_run = true;
+    pub fn has_run(&self) -> bool {
+        self.rounds > 0
+    }
+
+    /// Its upstream has answered `input_required`. Whether the approval covers another round.
+    pub fn end_round(&mut self) -> bool {
+        self.rounds += 1;
+        self.rounds < MAX_ROUNDS
     }
 }
 
@@ -64,6 +69,9 @@ impl Approved {
 pub enum Stage {
     /// A request waits for it.
     Attended,
+    /// A retry waits for it, and would take the approval of any hold that it could have taken up.
+    Retried(Round),
+
     /// The same caller's identical call in this round may take it up, with its decision if it has one.
     Parked(Round, Option<Box<Decision>>),
 }
@@ -85,11 +93,14 @@ impl Claim {
     }
 }
 
+type Index = HashMap<Claim, BTreeSet<CallNumber>>;
+
 #[derive(Default)]
 pub struct Holds {
     slots: HashMap<CallNumber, (Hold, Stage)>,
     bytes: usize,
-    parked: HashMap<Claim, BTreeSet<CallNumber>>,
+    parked: Index,
+    retried: Index,
     /// When each parked decision is given up.
     lapses: BTreeSet<(i64, CallNumber)>,
 }
@@ -128,6 +139,12 @@ impl Holds {
         best.map(|(hold, _)| hold.number)
     }
 
+    /// An identical hold on which a retry waits.
+    pub fn retried_like(&self, hold: &Hold, round: &Round) -> Option<CallNumber> {
+        let calls = self.retried.get(&Claim::new(&hold.caller, &hold.call, round))?;
+        calls.iter().copied().find(|call| self.slots[call].0.approval == hold.approval)
+    }
+
     /// In the order that they came.
     pub fn all_parked(&self) -> impl Iterator<Item = &Hold> {
         let numbers: BTreeSet<_> = self.parked.values().flatten().collect();
@@ -136,12 +153,11 @@ impl Holds {
 
     /// With [`Self::take`], this keeps the indexes in step with the holds.
     pub fn put(&mut self, hold: Hold, stage: Stage) {
-        if let Stage::Parked(round, decision) = &stage {
-            self.parked
-                .entry(Claim::new(&hold.caller, &hold.call, round))
-                .or_default()
-                .insert(hold.number);
-            self.lapses.extend(decision.as_ref().map(|_| (hold.expires_at, hold.number)));
+        if let Some((index, claim)) = self.index_of(&hold, &stage) {
+            index.entry(claim).or_default().insert(hold.number);
+        }
+        if let Stage::Parked(_, Some(_)) = stage {
+            self.lapses.insert((hold.expires_at, hold.number));
         }
         self.bytes += hold.bytes;
         self.slots.insert(hold.number, (hold, stage));
@@ -150,17 +166,21 @@ impl Holds {
     pub fn take(&mut self, call: CallNumber) -> Option<(Hold, Stage)> {
         let (hold, stage) = self.slots.remove(&call)?;
         self.bytes -= hold.bytes;
-        if let Stage::Parked(round, _) = &stage {
-            self.lapses.remove(&(hold.expires_at, call));
-            let claim = Claim::new(&hold.caller, &hold.call, round);
-            if self
-                .parked
-                .get_mut(&claim)
-                .is_some_and(|calls| calls.remove(&call) && calls.is_empty())
-            {
-                self.parked.remove(&claim);
-            }
+        self.lapses.remove(&(hold.expires_at, call));
+        if let Some((index, claim)) = self.index_of(&hold, &stage)
+            && index.get_mut(&claim).is_some_and(|calls| calls.remove(&call) && calls.is_empty())
+        {
+            index.remove(&claim);
         }
         Some((hold, stage))
+    }
+
+    fn index_of(&mut self, hold: &Hold, stage: &Stage) -> Option<(&mut Index, Claim)> {
+        let (index, round) = match stage {
+            Stage::Attended => return None,
+            Stage::Retried(round) => (&mut self.retried, round),
+            Stage::Parked(round, _) => (&mut self.parked, round),
+        };
+        Some((index, Claim::new(&hold.caller, &hold.call, round)))
     }
 }

@@ -11,7 +11,7 @@ use crate::gate::classify::{self, Judgement, ToolCall, Ungated};
 use crate::gate::limits::Limits;
 use crate::gate::refusal::Refusal;
 use crate::gate::turn::{Effect, Turn, Wait};
-use crate::model::call::Call;
+
 use crate::model::tally::Approval;
 use crate::model::{CallNumber, Caller, EffectKind, Upstream};
 use crate::policy::{Decider, Facts, Seen};
@@ -105,14 +105,22 @@ impl Authority {
             return Err(Refusal::too_large_to_hold(tool, bytes, max_gated_bytes));
         }
         let call = facts.call()?;
-        if let Some(resumed) = self.resume(turn.now, asker, request, &call, &approval) {
-            return Ok(resumed);
-        }
-        if self.holds.len() >= max_held {
+        // A call that has begun goes on only with the upstream that asked for more.
+        let fits = |hold: &Hold| {
+            hold.approval == approval
+                && turn.now < hold.expires_at
+                && (!hold.has_run() || hold.upstream == asker.upstream)
+        };
+        let parked = self.holds.parked_for(asker.caller, &call, &request.round, fits);
+        let counted = parked.and_then(|call| self.holds.get(call)).map_or(0, |hold| hold.bytes);
+        if parked.is_none() && self.holds.len() >= max_held {
             return Err(Refusal::too_many_held(tool, max_held, "calls"));
         }
-        if self.holds.bytes() + bytes > max_held_bytes {
+        if bytes > counted && self.holds.bytes() + bytes - counted > max_held_bytes {
             return Err(Refusal::too_many_held(tool, max_held_bytes, "bytes"));
+        }
+        if let Some(parked) = parked.and_then(|call| self.holds.take(call)) {
+            return Ok(self.resume(parked, asker, request));
         }
         let (number, entry) = self.number(facts, true, decider, EffectKind::Approve);
         let hold = Hold {
@@ -125,7 +133,7 @@ impl Authority {
             session_id: None,
             awaited: approval.approvers.clone(),
             approval,
-            has_run: false,
+            rounds: 0,
             bytes,
         };
         self.holds.put(hold, Stage::Attended);
@@ -135,21 +143,12 @@ impl Authority {
 
     fn resume(
         &mut self,
-        now: i64,
+        (mut hold, stage): (Hold, Stage),
         asker: &Asker,
         request: &ToolCall,
-        call: &Call,
-        approval: &Arc<Approval>,
-    ) -> Option<Answer> {
-        // A call that has begun goes on only with the upstream that asked for more.
-        let fits = |hold: &Hold| {
-            hold.approval == *approval
-                && now < hold.expires_at
-                && (!hold.has_run || hold.upstream == asker.upstream)
-        };
-        let number = self.holds.parked_for(asker.caller, call, &request.round, fits)?;
-        let (mut hold, stage) = self.holds.take(number)?;
-        hold.upstream = asker.upstream;
+    ) -> Answer {
+        let number = hold.number;
+        (hold.upstream, hold.bytes) = (asker.upstream, hold.bytes.max(request.line().len()));
         let news = match stage {
             Stage::Parked(_, Some(decision)) => Some(match *decision {
                 Ok(grant) => News::Approved(Approved { grant, hold }.into()),
@@ -157,11 +156,11 @@ impl Authority {
             }),
             _ => {
                 let news = hold.session_id.as_ref().map(|_| News::Opened);
-                self.holds.put(hold, Stage::Attended);
+                self.holds.put(hold, Stage::Retried(request.round.clone()));
                 news
             }
         };
-        Some(Answer::Held(number, news))
+        Answer::Held(number, news)
     }
 
     fn record_denied(

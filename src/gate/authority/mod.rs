@@ -41,6 +41,7 @@ pub struct Authority {
 /// For the request that waits on a hold. After any but `Opened`, the authority no longer has it.
 pub enum News {
     Opened,
+    /// For a retry, this may be the approval of an identical hold.
     Approved(Box<Approved>),
     Refused(Refusal),
 }
@@ -123,7 +124,7 @@ impl Authority {
         match self.holds.take(call) {
             // A "no" is on record already, and so is the `input_required` of a call that has run.
             Some((_, Stage::Parked(_, Some(decision)))) if decision.is_err() => {}
-            Some((hold, _)) if !hold.has_run => {
+            Some((hold, _)) if !hold.has_run() => {
                 self.record_end(turn, call, &refusal(&hold), None, Reached::AsLogged)
             }
             _ => {}

@@ -56,7 +56,7 @@ impl Authority {
         });
         let (mut hold, stage) = self.holds.take(call)?;
         (hold.session_id, hold.expires_at) = (Some(session_id), expires_at);
-        let news = matches!(stage, Stage::Attended).then_some((
+        let news = (!matches!(stage, Stage::Parked(..))).then_some((
             hold.upstream.connection,
             call,
             News::Opened,
@@ -154,13 +154,28 @@ impl Authority {
 
     /// A grant for a call that was cancelled meanwhile ends here, unused.
     fn conclude(&mut self, turn: &mut Turn, call: CallNumber, decision: Decision) -> Addressed {
-        let (hold, stage) = self.holds.take(call)?;
+        let (mut hold, stage) = self.holds.take(call)?;
         let Stage::Parked(round, _) = stage else {
             let connection = hold.upstream.connection;
             let news = decision.map_or_else(News::Refused, |grant| {
                 News::Approved(Approved { grant, hold }.into())
             });
             return Some((connection, call, news));
+        };
+        let retried = self.holds.retried_like(&hold, &round).filter(|_| decision.is_ok());
+        let decision = match (decision, retried.and_then(|other| self.holds.take(other))) {
+            (Ok(grant), Some((other, _))) => {
+                let waits_on = other.number;
+                hold.upstream = other.upstream;
+                self.holds.put(other, Stage::Parked(round, None));
+                let connection = hold.upstream.connection;
+                return Some((
+                    connection,
+                    waits_on,
+                    News::Approved(Approved { grant, hold }.into()),
+                ));
+            }
+            (decision, _) => decision,
         };
         if let Err(refusal) = &decision {
             self.record_end(turn, call, refusal, None, Reached::AsLogged);

@@ -90,11 +90,13 @@ impl Catalog {
         let Some((number, gather)) = self.gather_of(server, id) else { return false };
         let Part { waiting_for, share, .. } = &mut gather.parts[server.0];
         *waiting_for = None;
+        let has_ended = share.had_ended(&gather.method, line);
         let cursor = json::get_in(line, &["result", "nextCursor"])
-            .filter(|cursor| !["null", "\"\""].contains(cursor));
+            .filter(|cursor| *cursor != "null" && !has_ended);
         let is_endless = share.pages.len() >= MAX_PAGES
             || share.pages.iter().map(String::len).sum::<usize>() > MAX_LIST_BYTES;
         match json::get_in(line, &["result"]) {
+            _ if has_ended => {}
             Some(_) if is_endless => {
                 share.error =
                     Some(jsonrpc::error_object(ErrorCode::Internal, "its list does not end"))

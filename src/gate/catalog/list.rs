@@ -2,6 +2,7 @@
 
 use crate::model::ServerId;
 use crate::policy::Policy;
+use crate::text;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum List {
@@ -17,6 +18,11 @@ pub const CHANGE_NOTIFICATIONS: [(List, &str); 3] = [
     (List::Prompts, "notifications/prompts/list_changed"),
     (List::Resources, "notifications/resources/list_changed"),
 ];
+
+/// A peer's name for something, in a message.
+pub fn quoted(name: &str) -> String {
+    format!("{:?}", text::shorten(name, 500))
+}
 
 impl List {
     /// The method, the result's key, the key that identifies an item, and what an item is called.
@@ -67,6 +73,10 @@ impl List {
         let (first, second) = (&policy.server(first).key, &policy.server(second).key);
         let hint =
             if self.is_prefixed() { "; give one of them a prefix in the policy" } else { "" };
-        format!("the servers {first} and {second} both offer the {} {name:?}{hint}", self.noun())
+        format!(
+            "the servers {first} and {second} both offer the {} {}{hint}",
+            self.noun(),
+            quoted(name)
+        )
     }
 }

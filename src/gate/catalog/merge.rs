@@ -41,6 +41,18 @@ impl Share {
         }
     }
 
+    /// Some servers mean the end by an empty cursor. Given it, they fail or start again.
+    pub fn had_ended(&self, method: &str, reply: &str) -> bool {
+        let cursor = self.pages.last().and_then(|page| json::get_in(page, &["nextCursor"]));
+        let Some(list) = List::from_method(method).filter(|_| cursor == Some("\"\"")) else {
+            return false;
+        };
+        let items = json::get_in(reply, &["result", list.result_key()]);
+        self.pages
+            .iter()
+            .any(|page| items.is_none() || json::get_in(page, &[list.result_key()]) == items)
+    }
+
     pub fn lacks_method(&self) -> bool {
         let code = self.error.as_ref().and_then(|error| json::get_in(error, &["code"]));
         code.is_some_and(|code| code.parse() == Ok(ErrorCode::MethodNotFound as i32))

@@ -1,7 +1,7 @@
 //! Which server a client's request is for.
 
 use super::Catalog;
-use super::list::List;
+use super::list::{List, quoted};
 use crate::gate::classify::Ungated;
 use crate::model::ServerId;
 use crate::wire::json;
@@ -73,7 +73,7 @@ impl Catalog {
         };
         let server = match self.offers.owners(&self.policy, list, &name, is_refreshed).as_slice() {
             [] if is_refreshed => {
-                return invalid(format!("no server offers the {} {name:?}", list.noun()));
+                return invalid(format!("no server offers the {} {}", list.noun(), quoted(&name)));
             }
             [] => {
                 self.refresh(list, line, now);
@@ -116,8 +116,8 @@ impl Catalog {
                 self.has_routed = true;
                 Route::To(*server, None)
             }
-            Some(None) => invalid(format!("two servers have a task {task_id:?}")),
-            None => invalid(format!("no server has a task {task_id:?}")),
+            Some(None) => invalid(format!("two servers have a task {}", quoted(task_id))),
+            None => invalid(format!("no server has a task {}", quoted(task_id))),
         }
     }
 

@@ -187,6 +187,22 @@ fn an_unknown_name_waits_for_one_listing_that_follows_every_page() {
 }
 
 #[test]
+fn an_empty_cursor_is_followed_until_the_list_starts_again() {
+    let mut bench = Bench::new(&["", ""]);
+    bench.route("tools/list", json!({}), false);
+    let page = |name| json!({"tools": [{"name": name}], "nextCursor": ""});
+    bench.answer(A, page("first"));
+    assert_eq!(bench.answer(A, tools(&["second"]))["params"]["cursor"], "");
+    bench.answer(B, page("only"));
+    bench.answer(B, page("only"));
+    assert!(bench.collect().sent.is_empty());
+    assert_eq!(
+        ["second", "only"].map(|name| bench.owner("tools/call", json!({"name": name}))),
+        [Some(A), Some(B)]
+    );
+}
+
+#[test]
 fn a_name_that_two_servers_offer_goes_to_neither() {
     let mut bench = Bench::new(&["", ""]);
     let reply = bench.gather("tools/list", [tools(&["z", "same", "z"]), tools(&["same", "own"])]);

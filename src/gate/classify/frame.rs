@@ -38,6 +38,8 @@ pub struct CallRequest {
 pub struct ToolCall {
     pub name: String,
     pub round: Round,
+    /// The first key that MCP does not define.
+    pub stray_key: Option<String>,
     line: String,
     arguments: Option<Range<usize>>,
 }
@@ -148,7 +150,8 @@ impl Frame {
             (None, false) => Ok(Self::Notification { method: method.into_owned(), line }),
             (Some(Some(id)), false) => Ok(Self::Request { id, method: method.into_owned(), line }),
             (Some(Some(id)), true) => {
-                let call = params.and_then(|params| CallRequest::read(id, text, &params));
+                let call =
+                    params.and_then(|params| CallRequest::read(id, text, &envelope, &params));
                 call.map(Self::Call).ok_or(Fault::CallParams)
             }
         }
@@ -157,7 +160,11 @@ impl Frame {
 
 impl CallRequest {
     /// `params` borrows from `text`.
-    fn read(id: Id, text: &str, params: &Object) -> Option<Self> {
+    fn read(id: Id, text: &str, envelope: &Object, params: &Object) -> Option<Self> {
+        let stray = |object: &Object, known: &[&str], place: &str| {
+            let key = object.keys().find(|key| !known.contains(&key.as_ref()))?;
+            Some(format!("{place}{}", text::shorten(&key, 50)))
+        };
         let name = params.string("name").filter(|name| !name.contains(char::is_control))?;
         let meta = params.object("_meta").unwrap_or_default();
         let continues = params.has("requestState") || params.has("inputResponses");
@@ -175,6 +182,8 @@ impl CallRequest {
             call: ToolCall {
                 name: name.into_owned(),
                 round: if continues { Round::next(params) } else { Round::First },
+                stray_key: stray(params, PARAMS_KEYS, "params.")
+                    .or_else(|| stray(envelope, ENVELOPE_KEYS, "")),
                 line: String::new(),
                 arguments: params.get("arguments").map(place),
             },

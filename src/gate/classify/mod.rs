@@ -54,6 +54,13 @@ pub fn judge<'a>(
 ) -> (Facts<'a>, Decider, Judgement) {
     let facts = Facts::new(server, tool, request.arguments(), seen);
     let (decider, effect) = decide(policy, &facts);
+    // Where the arguments matter, nothing else may carry what a server could take for them.
+    let effect = effect.and_then(|approval| match &request.stray_key {
+        Some(key) if approval.is_some() || facts.were_arguments_read() => {
+            Err(Refusal::stray_key(tool, key))
+        }
+        _ => Ok(approval),
+    });
     let judgement = match effect {
         Ok(Some(approval)) => Judgement::Hold(approval),
         Ok(None) if tool == request.name => Judgement::Allow(Ungated(lines::copy(request.line()))),

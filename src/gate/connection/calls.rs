@@ -2,7 +2,7 @@
 
 use std::io;
 
-use super::state::{InFlight, Kind, Origin, Running, RunningCall, Step, Timer};
+use super::state::{InFlight, Kind, Origin, Progress, Running, RunningCall, Step, Timer};
 use super::{Connection, Shared};
 use crate::evidence::audit::Synced;
 use crate::gate::admit::{self, Judged, Recorded};
@@ -15,6 +15,9 @@ use crate::model::{CallNumber, ServerId};
 use crate::observe::Event;
 use crate::transport::stdio::CaughtUp;
 use crate::wire::jsonrpc::Id;
+
+/// An approval that comes just before `hold_ms` still gets this long to be recorded.
+const ADMISSION_GRACE_MS: i64 = 5000;
 
 impl Connection {
     pub(super) fn on_call(&mut self, cx: &mut Shared, server: ServerId, request: CallRequest) {
@@ -66,11 +69,13 @@ impl Connection {
     }
 
     pub(super) fn admit(&mut self, cx: &mut Shared, call: CallNumber, approved: Approved) {
-        let lapses_at = approved.hold.expires_at + 1;
+        let answer_by = self.held.get(&call).and_then(|held| held.give_up_at);
+        let answer_by = answer_by.map_or(i64::MAX, |at| at.max(cx.turn.now + ADMISSION_GRACE_MS));
+        let give_up_at = answer_by.min(approved.hold.expires_at + 1);
         match admit::judge(approved, self.present(cx)) {
             Ok((judged, entry)) => {
                 let step =
-                    self.await_step(call, Step::Record(call, judged.into()), Some(lapses_at));
+                    self.await_step(call, Step::Record(call, judged.into()), Some(give_up_at));
                 cx.turn.ask(Effect::Record(entry, Wait::Synced { step, bytes: 0 }));
             }
             Err(refusal) => self.stop(cx, call, &refusal, Reached::AsLogged),
@@ -106,7 +111,8 @@ impl Connection {
         };
         let Some(held) = self.take_held(call) else { return };
         let forwarded = cx.writer.forward(cleared, held.request.call.line());
-        self.progress_floors.extend(held.request.progress_token.clone().zip(held.last_progress()));
+        let floor = held.last_progress().map(Progress::Above);
+        self.progress.extend(held.request.progress_token.clone().zip(floor));
         let Forwarded { spent, hold } = &forwarded;
         let origin = Origin {
             call,
@@ -135,10 +141,10 @@ impl Connection {
         Present { policy: &self.policy, seen: &self.seen, now: cx.turn.now }
     }
 
-    fn await_step(&mut self, call: CallNumber, step: Step, lapses_at: Option<i64>) -> StepId {
+    fn await_step(&mut self, call: CallNumber, step: Step, give_up_at: Option<i64>) -> StepId {
         let step = self.add_step(step);
         if let Some(mut held) = self.take_held(call) {
-            (held.admission, held.give_up_at) = (Some(step), lapses_at.or(held.give_up_at));
+            (held.admission, held.give_up_at) = (Some(step), give_up_at.or(held.give_up_at));
             self.put_held(call, held);
         }
         step
@@ -158,12 +164,13 @@ impl Connection {
         if let Some(at) = timeout_at {
             self.timers.insert((at, origin.call), Timer::Timeout(request.id.clone()));
         }
-        let progress_token = request.progress_token.filter(|_| approved.is_some());
+
         let kind = Kind::Call(RunningCall {
             origin,
             style: request.style,
             timeout_at,
-            progress_token,
+            progress_token: request.progress_token,
+
             approved,
         });
         self.requests.insert(request.id, InFlight::Running(Running { server: Some(server), kind }));

@@ -65,7 +65,13 @@ impl Connection {
     pub fn on_hold_news(&mut self, cx: &mut Shared, call: CallNumber, news: News) {
         match news {
             News::Opened => self.send_progress(cx, call),
-            News::Approved(approved) => self.admit(cx, call, *approved),
+            News::Approved(approved) => {
+                let Some(held) = self.take_held(call) else { return };
+                let call = approved.hold.number;
+                self.requests.insert(held.request.id.clone(), InFlight::Held(call));
+                self.put_held(call, held);
+                self.admit(cx, call, *approved)
+            }
             News::Refused(refusal) => self.refuse_held(cx, call, &refusal, Reached::AsLogged),
         }
     }
@@ -79,7 +85,15 @@ impl Connection {
             return self.send_progress(cx, call);
         }
         if let Some(approved) = self.take_approved(call) {
-            return self.stop(cx, call, &approved.stop(approved.lapse()), Reached::OnlyTheLog);
+            if cx.turn.now >= approved.hold.expires_at {
+                return self.stop(cx, call, &approved.stop(approved.lapse()), Reached::OnlyTheLog);
+            }
+            let Some(round) = self.held.get(&call).map(|held| held.request.call.round.clone())
+            else {
+                return;
+            };
+            self.refuse_held(cx, call, &not_yet_forwarded(&approved), Reached::OnlyTheLog);
+            return cx.authority.park(approved, round);
         }
         let Some((held, hold)) = self.take_held(call).zip(cx.authority.hold(call)) else { return };
         let CallRequest { id, style, call: request, .. } = held.request;
@@ -100,7 +114,7 @@ impl Connection {
                 authority.record_end(
                     turn,
                     call,
-                    &pending(&approved.hold),
+                    &not_yet_forwarded(&approved),
                     None,
                     Reached::OnlyTheLog,
                 );
@@ -175,6 +189,10 @@ impl Connection {
         held.wake_at().map(|at| self.timers.remove(&(at, call)));
         Some(held)
     }
+}
+
+fn not_yet_forwarded(approved: &Approved) -> Refusal {
+    approved.stop(Refusal::not_yet_forwarded(approved.tool(), approved.hold.has_run()))
 }
 
 fn pending(hold: &Hold) -> Refusal {

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use memchr::memmem::Finder;
 
 use super::held::PROGRESS_STEP;
-use super::state::{RESULT_PLACES, Recipient};
+use super::state::{InFlight, Progress, RESULT_PLACES, Recipient};
 use super::{Connection, Shared};
 use crate::gate::classify::{self, Fault};
 use crate::gate::refusal::REFUSAL_META_KEY;
@@ -36,7 +36,18 @@ impl Connection {
         match json::items(&line).map(|batch| batch.take(MAX_BATCH + 1).collect::<Vec<_>>()) {
             None => self.on_message(cx, server, line),
             Some(batch) if batch.len() > MAX_BATCH => {
-                self.on_unusable(cx, server, Fault::LongBatch(MAX_BATCH), line.as_bytes())
+                self.drop_line(
+                    cx,
+                    server,
+                    Waiter::Nobody,
+                    Fault::LongBatch(MAX_BATCH),
+                    line.as_bytes(),
+                );
+                for member in json::items(&line).into_iter().flatten() {
+                    if self.is_awaited(server, member) {
+                        self.on_message(cx, server, member.to_owned());
+                    }
+                }
             }
             Some(batch) => {
                 for member in batch {
@@ -45,6 +56,14 @@ impl Connection {
                 }
             }
         }
+    }
+
+    /// Whether `message` is the reply to a request that is running on `server`.
+    fn is_awaited(&self, server: ServerId, message: &str) -> bool {
+        let id = message.starts_with('{').then(|| json::get_in(message, &["id"])).flatten();
+        let request = id.and_then(Id::parse).and_then(|id| self.requests.get(&id));
+        matches!(request, Some(InFlight::Running(running)) if running.server == Some(server))
+            && json::get_in(message, &["method"]).is_none()
     }
 
     fn on_message(&mut self, cx: &mut Shared, server: ServerId, line: String) {
@@ -107,8 +126,9 @@ impl Connection {
         method: &str,
         mut line: String,
     ) {
-        if method == "notifications/progress" && !self.progress_floors.is_empty() {
-            line = self.keep_progress_rising(&line).unwrap_or(line);
+        if method == "notifications/progress" && !self.progress.is_empty() {
+            let Some(relayed) = self.relayed_progress(line) else { return };
+            line = relayed;
         }
         let Some(line) = self.catalog.on_server_request(server, id.as_ref(), method, line) else {
             return;
@@ -121,14 +141,23 @@ impl Connection {
         self.on_task_news(cx, Recipient::Nobody, task, RESULT_PLACES[2], line);
     }
 
-    fn keep_progress_rising(&mut self, line: &str) -> Option<String> {
-        let params = Object::at(line, &["params"])?;
-        let token = Id::parse(params.get("progressToken")?)?;
-        let floor = self.progress_floors.remove(&token)?;
-        params.get("progress")?.parse().ok().filter(|progress: &f64| *progress <= floor)?;
-        let raised = floor + PROGRESS_STEP;
-        self.progress_floors.insert(token, raised);
-        Some(json::set_in(line, &["params", "progress"], &raised.to_string()))
+    fn relayed_progress(&mut self, line: String) -> Option<String> {
+        let param = |key| json::get_in(&line, &["params", key]);
+        let Some(token) = param("progressToken").and_then(Id::parse) else { return Some(line) };
+        let floor = match self.progress.get_mut(&token) {
+            None => return Some(line),
+            Some(Progress::Muted) => return None,
+            Some(Progress::Above(floor)) => floor,
+        };
+        if param("progress")
+            .and_then(|value| value.parse().ok())
+            .is_none_or(|value: f64| value > *floor)
+        {
+            self.progress.remove(&token);
+            return Some(line);
+        }
+        *floor += PROGRESS_STEP;
+        Some(json::set_in(&line, &["params", "progress"], &floor.to_string()))
     }
 
     fn on_response(&mut self, cx: &mut Shared, server: ServerId, id: Id, line: String) {

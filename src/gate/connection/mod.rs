@@ -16,7 +16,7 @@ use std::sync::Arc;
 
 use hashlink::LruCache;
 
-use self::state::{Held, InFlight, Origin, Step, Timer};
+use self::state::{Held, InFlight, Origin, Progress, Step, Timer};
 use super::authority::{Authority, Reached};
 use super::catalog::Catalog;
 use super::classify::Ungated;
@@ -52,8 +52,7 @@ pub struct Connection {
     /// Forwarded requests that nobody waits for. A late reply must not pass for another's.
     abandoned: LruCache<Id, ()>,
     timers: BTreeMap<(i64, CallNumber), Timer>,
-    /// The last progress value of ours under each token, which the upstream's must exceed.
-    progress_floors: HashMap<Id, f64>,
+    progress: LruCache<Id, Progress>,
     tasks: LruCache<(ServerId, String), Origin>,
 }
 
@@ -73,7 +72,7 @@ impl Connection {
             last_step: 0,
             abandoned: LruCache::new(REMEMBERED),
             timers: BTreeMap::new(),
-            progress_floors: HashMap::new(),
+            progress: LruCache::new(REMEMBERED),
             tasks: LruCache::new(REMEMBERED),
         }
     }
@@ -171,10 +170,7 @@ impl Connection {
 
     #[cfg(test)]
     pub fn is_at_rest(&self) -> bool {
-        self.requests.is_empty()
-            && self.held.is_empty()
-            && self.steps.is_empty()
-            && self.progress_floors.is_empty()
+        self.requests.is_empty() && self.held.is_empty() && self.steps.is_empty()
     }
 
     fn upstream(&self, server: ServerId) -> Upstream {

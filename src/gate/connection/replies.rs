@@ -5,7 +5,7 @@ use std::io;
 use serde_json::json;
 
 use super::state::{
-    InFlight, Kind, Origin, RESULT_PLACES, Recipient, Release, Running, RunningCall, Step,
+    InFlight, Kind, Origin, Progress, RESULT_PLACES, Recipient, Release, Running, RunningCall, Step,
 };
 use super::{Connection, Shared};
 use crate::evidence::audit::{Entry, Released};
@@ -39,9 +39,10 @@ impl Connection {
         if let Some(at) = call.timeout_at {
             self.timers.remove(&(at, call.origin.call));
         }
-        if let Some(token) = &call.progress_token {
-            self.progress_floors.remove(token);
-        }
+    }
+
+    fn mute_progress(&mut self, token: Option<Id>) {
+        self.progress.extend(token.map(|token| (token, Progress::Muted)));
     }
 
     pub(super) fn on_reply(&mut self, cx: &mut Shared, id: Id, running: Running, line: String) {
@@ -76,16 +77,19 @@ impl Connection {
         running: RunningCall,
         line: String,
     ) {
-        let RunningCall { origin, style, approved, .. } = running;
+        let RunningCall { origin, style, approved, progress_token, .. } = running;
         // Nothing more depends on such a result, so it is not read a second time.
         if approved.is_none() && !cx.authority.keeps_log && self.policy.version == Version::V1 {
             return self.send(cx, line);
         }
         let (outcome, next_round, task_id) = read_result(&line, style.as_task);
-        let next_round = next_round.zip(approved).map(|(round, mut forwarded)| {
-            forwarded.hold.begin_next_round(cx.turn.now);
-            (round, forwarded)
+        let next_round = next_round.zip(approved).and_then(|(round, mut forwarded)| {
+            forwarded.hold.end_round().then_some((round, forwarded))
         });
+        // A task goes on reporting under its request's token.
+        if let Some(token) = progress_token.filter(|_| task_id.is_none()) {
+            self.progress.remove(&token);
+        }
         if let Some(task_id) = task_id.filter(|_| next_round.is_none()) {
             self.catalog.claim_task(server, &task_id);
             self.tasks.insert((server, task_id), origin.clone());
@@ -186,7 +190,8 @@ impl Connection {
     /// Fails a request whose reply will never come. It is not sent again.
     pub(super) fn cut_off(&mut self, cx: &mut Shared, id: &Id, server: ServerId, why: &str) {
         match self.take_running(id, Some(server)).map(|running| running.kind) {
-            Some(Kind::Call(RunningCall { origin, style, .. })) => {
+            Some(Kind::Call(RunningCall { origin, style, progress_token, .. })) => {
+                self.mute_progress(progress_token);
                 self.refuse(
                     cx,
                     origin.call,
@@ -233,6 +238,7 @@ impl Connection {
         self.refuse(cx, call.origin.call, (&id, call.style), &refusal, Reached::AsLogged);
         cx.turn.observe(Event::TimedOut { why: refusal.text });
         self.send_own(cx, server, jsonrpc::cancellation(&id, "timed out"));
+        self.mute_progress(call.progress_token);
         self.abandoned.insert(id, ());
     }
 
@@ -244,7 +250,8 @@ impl Connection {
         notification: Ungated,
     ) {
         self.clear_timers(&running);
-        if let Kind::Call(RunningCall { origin, .. }) = running.kind {
+        if let Kind::Call(RunningCall { origin, progress_token, .. }) = running.kind {
+            self.mute_progress(progress_token);
             cx.authority.record_end(
                 &mut cx.turn,
                 origin.call,

@@ -97,7 +97,13 @@ impl Connection {
         } else {
             self.catalog.route(id, method, line, is_refreshed, cx.turn.now)
         };
+        // A new request may use an old one's token.
+        if !self.progress.is_empty() && !matches!(route, Route::Error(..)) {
+            let token = json::get_in(line, &["params", "_meta", "progressToken"]);
+            token.and_then(Id::parse).map(|token| self.progress.remove(&token));
+        }
         let id = id.clone();
+
         match (route, frame) {
             (Route::Error(code, message), frame) => {
                 if let Frame::Call(request) = &frame {

@@ -32,7 +32,7 @@ pub struct Held {
     pub server: ServerId,
     pub progress_sent: u32,
     pub next_progress_at: i64,
-    /// When it is answered without a result: `hold_ms`, or once approved, the TTL.
+    /// When it is answered without a result: `hold_ms`, or once approved, the TTL at the latest.
     pub give_up_at: Option<i64>,
     /// Its approval is in this step.
     pub admission: Option<StepId>,
@@ -140,6 +140,14 @@ impl Recipient {
             Self::Nobody => None,
         }
     }
+}
+
+/// What becomes of an upstream's progress under a token.
+pub enum Progress {
+    /// It must exceed the last value that was sent.
+    Above(f64),
+    /// Its request has been given up.
+    Muted,
 }
 
 pub enum Timer {

@@ -323,12 +323,8 @@ impl World {
         let used = &self.accounts.forwarded[&serial];
         let is_gated = used.is_some();
         if let Some((call, permit)) = used.as_ref().filter(|_| wants_input) {
-            let next = Permit {
-                until: self.now + TTL_MS,
-                continues: Some(from),
-                context_id: permit.context_id.clone(),
-                ..*permit
-            };
+            let next =
+                Permit { continues: Some(from), context_id: permit.context_id.clone(), ..*permit };
             self.accounts.permits.insert(*call, next);
         }
         self.tell(

@@ -44,12 +44,14 @@ macro_rules! call {
 const RAN: &str = r#""ran":true"#;
 
 #[rustfmt::skip]
-pub const SHAPES: [Shape; 19] = [
+pub const SHAPES: [Shape; 21] = [
     shape("small objects", From::Client, call!(r#""name":"t","arguments":{"z":0,"rows":[@]}"#), r#"{"b":1,"a":2}"#, RAN),
     shape("numbers that grow", From::Client, call!(r#""name":"t","arguments":{"rows":[@]}"#), "1e15", RAN),
     shape("argument keys", From::Client, call!(r#""name":"t","arguments":{@}"#), r##""#":0"##, RAN),
     shape("objects under a condition", From::Client, call!(r#""name":"if","arguments":{"rows":[@]}"#), r#"{"a":1}"#, RAN),
     shape("keys under a condition", From::Client, call!(r#""name":"if","arguments":{"rows":{@}}"#), r##""K#":0"##, RAN),
+        shape("numbers in a loop", From::Client, call!(r#""name":"loop","arguments":{"rows":[@]}"#), "0", "steps"),
+    shape("words to be masked", From::Client, call!(r#""name":"t","arguments":{"rows":[@]}"#), r#""pin=1""#, RAN),
     shape("a call that is held", From::Client, call!(r#""name":"held","arguments":{"rows":[@]}"#), r#"{"a":1}"#, "isError"),
     shape("keys of params", From::Client, call!(r#""name":"t",@"#), r##""#":0"##, RAN),
     shape("keys of _meta", From::Client, call!(r#""name":"t","_meta":{@}"#), r#""":0"#, RAN),
@@ -93,6 +95,7 @@ impl Shape {
         let mut policy = policy_v2(json!([
             {"tool": "t*", "effect": "allow"},
             {"tool": "if", "when": "!has(args.force) && size(args.rows) > 0", "effect": "allow"},
+            {"tool": "loop", "when": "args.rows.all(n, n == 0)", "effect": "allow"},
             {"tool": "held", "effect": "approve", "participants": ["alice"], "ttl_ms": 1},
         ]));
         let ask = |method| {

@@ -137,8 +137,12 @@ pub struct Served {
 
 impl Served {
     pub fn start(world: &World, listen: &str, options: &[&str]) -> Self {
-        let mut command =
-            world.command(&[&["runtime", "serve", "--listen", listen], options].concat());
+        Self::spawn(
+            &mut world.command(&[&["runtime", "serve", "--listen", listen], options].concat()),
+        )
+    }
+
+    pub fn spawn(command: &mut std::process::Command) -> Self {
         let mut child = command.stdout(Stdio::piped()).spawn().unwrap();
         let mut line = String::new();
         BufReader::new(child.stdout.take().unwrap()).read_line(&mut line).unwrap();
