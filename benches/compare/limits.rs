@@ -49,7 +49,7 @@ pub fn conditions() {
         let mut gate = Pipe::open(&mut world.gate_command(&policy_v2(rules), &["--no-audit"]));
         let mut time = |tool| {
             let request = call(tool, json!({"to": to}));
-            median((0..7).map(|_| gate.time(&request)))
+            median((0..7).map(|_| gate.time_refusal(&request)))
         };
         let cost = time("t") - time("floor");
         println!("  {name}: {cost:.1} ms");

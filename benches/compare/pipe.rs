@@ -77,6 +77,16 @@ impl Pipe {
         })
     }
 
+    pub fn time_refusal(&mut self, params: &str) -> f64 {
+        self.line.clear();
+        let elapsed = milliseconds(|| {
+            self.send(params);
+            self.output.read_until(b'\n', &mut self.line).unwrap();
+        });
+        assert!(String::from_utf8_lossy(&self.line).contains("POLICY_DENIED"));
+        elapsed
+    }
+
     pub fn structured(&mut self, params: &str) -> Value {
         self.time(params);
         serde_json::from_slice::<Value>(&self.line).unwrap()["result"]["structuredContent"].take()

@@ -111,21 +111,15 @@ impl Files {
             if lines.read_until(b'\n', &mut line)? == 0 {
                 break;
             }
-            // An earlier release may have glued an entry to one that a full disk had torn.
-            let last = &line[memmem::rfind(&line, br#"{"message_id":"#).unwrap_or(0)..];
-            let is_checkpoint = || memmem::rfind(last, br#""entry_kind":"Checkpoint""#).is_some();
+            let is_checkpoint = || memmem::rfind(&line, br#""entry_kind":"Checkpoint""#).is_some();
             if checkpoints == Checkpoints::Skip && !entries.is_empty() && is_checkpoint() {
                 continue;
             }
-            match serde_json::from_slice(last.trim_ascii()) {
+            match serde_json::from_slice(line.trim_ascii()) {
                 Ok(entry) => entries.push(entry),
-                // Torn, and so never acknowledged by this release.
-                Err(error) if error.is_eof() || !line.ends_with(b"\n") => {}
+                // An earlier release may have torn it, passed over it, and carried on without it.
                 Err(error) => {
-                    return Err(io::Error::other(format!(
-                        "{}: line {number}: {error}",
-                        path.display()
-                    )));
+                    tracing::warn!("{}: line {number} is left out: {error}", path.display())
                 }
             }
         }

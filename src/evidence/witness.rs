@@ -27,13 +27,7 @@ pub fn check(history: &[Envelope], commitment: &Envelope) -> Result<Option<Value
         return Ok(None);
     };
     let Some(reason) = Reason::parse(&payload.reason) else { return Ok(None) };
-    let (initiator, mut tally) = question(history)?;
-    // Ballots may have come after those that decided it.
-    for envelope in history {
-        if tally.verdict().is_none() {
-            tally.count(envelope);
-        }
-    }
+    let (initiator, tally) = counted(history)?;
     let (call, approval) = (tally.call(), tally.approval());
     require(commitment.sender == initiator, "its sender did not start it")?;
     require(reason.context_id == call.context_id(), "it names another call")?;
@@ -51,8 +45,7 @@ pub fn check(history: &[Envelope], commitment: &Envelope) -> Result<Option<Value
 
 /// What stands for a receipt of a cancelled session, if a veto was cast in it. It is not yet signed.
 pub fn veto(history: &[Envelope]) -> Option<Value> {
-    let (initiator, mut tally) = question(history).ok()?;
-    history.iter().for_each(|envelope| _ = tally.count(envelope));
+    let (initiator, tally) = counted(history).ok()?;
     let (call, approval) = (tally.call(), tally.approval());
     let is_vetoed =
         approval.veto && tally.ballots().iter().any(|ballot| ballot.vote == Vote::Reject);
@@ -70,6 +63,17 @@ pub fn veto(history: &[Envelope]) -> Option<Value> {
 
 fn witnessed(initiator: &str) -> Value {
     json!({"format": wire::WITNESS_FORMAT, "initiator": initiator})
+}
+
+/// The count at its first verdict: ballots may have come after those that decided it.
+fn counted(history: &[Envelope]) -> Result<(&str, Tally), Disagreement> {
+    let (initiator, mut tally) = question(history)?;
+    for envelope in history {
+        if tally.verdict().is_none() {
+            tally.count(envelope);
+        }
+    }
+    Ok((initiator, tally))
 }
 
 /// Who started the session, and the count that its approvers were asked for.

@@ -73,7 +73,11 @@ impl RuntimeError {
     }
 
     fn sent(code: &str, message: impl Into<String>) -> Self {
-        Self { code: code.to_owned(), message: message.into(), cause: Cause::Refused }
+        let mut message = message.into();
+        if message == "StorageFailed" {
+            message += " (the runtime cannot use its disk, which may be full)";
+        }
+        Self { code: code.to_owned(), message, cause: Cause::Refused }
     }
 
     pub(crate) fn timed_out(runtime: &Location) -> Self {

@@ -32,6 +32,10 @@ pub fn is_deleted(file: &fs::Metadata) -> bool {
     file.nlink() == 0
 }
 
+pub fn is_same_file(one: &fs::Metadata, other: &fs::Metadata) -> bool {
+    (one.dev(), one.ino()) == (other.dev(), other.ino())
+}
+
 /// Makes a new entry in the folder durable.
 pub fn sync_folder(path: &Path) -> io::Result<()> {
     File::open(path)?.sync_all()

@@ -51,6 +51,11 @@ pub fn is_deleted(_: &fs::Metadata) -> bool {
     false
 }
 
+/// There is no stable call for a file's identity.
+pub fn is_same_file(one: &fs::Metadata, other: &fs::Metadata) -> bool {
+    one.created().ok() == other.created().ok()
+}
+
 /// NTFS journals its folders.
 pub fn sync_folder(_: &Path) -> io::Result<()> {
     Ok(())

@@ -161,7 +161,11 @@ impl Policy {
         let converted = self.first_fit(trial)?;
         trial.set_converts(match self.effect(converted) {
             Effect::Deny => true,
-            Effect::Approve(_) => *self.effect(as_sent) == Effect::Allow,
+            Effect::Approve(_) if *self.effect(as_sent) == Effect::Allow => true,
+            other @ Effect::Approve(_) if other != self.effect(as_sent) => {
+                return Err(RuleFailure { rule: converted, cause: Failure::TwoApprovals });
+            }
+            Effect::Approve(_) => false,
             Effect::Allow => false,
         });
         Ok(if trial.converts() { converted } else { as_sent })

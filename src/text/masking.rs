@@ -18,11 +18,15 @@ pub fn mask_secrets(text: &str) -> Cow<'_, str> {
     while let Some(start) = text[at..].find(is_word).map(|gap| at + gap) {
         at = text[start..].find(|c| !is_word(c)).map_or(text.len(), |length| start + length);
         // The letter of an escaped line break is no part of the word.
-        let start = start + usize::from(text[..start].ends_with('\\'));
+        let is_escape = text[..start].ends_with('\\')
+            && text[start..].starts_with(['n', 'r', 't'])
+            && !is_secret_name(&text[start..at.min(start + 5)]);
+        let start = start + usize::from(is_escape);
         let word = &text[start..at];
         let secret = match is_key(word) {
             true => Some(start..at),
-            false => secret_after(word, &text[at..]).map(|found| at + found.start..at + found.end),
+            false => secret_after(word, text[..start].chars().next_back(), &text[at..])
+                .map(|found| at + found.start..at + found.end),
         };
         if let Some(secret) = secret.filter(|secret| !secret.is_empty()) {
             masked.extend([&text[copied..secret.start], MASKED]);
@@ -32,9 +36,11 @@ pub fn mask_secrets(text: &str) -> Cow<'_, str> {
     if masked.is_empty() { text.into() } else { (masked + &text[copied..]).into() }
 }
 
-/// Whether the next word of a command line is a secret.
+/// Whether the item after this one in a list is a secret: it is a flag, or a header's name.
 pub fn is_secret_flag(word: &str) -> bool {
-    word.starts_with('-') && !word.contains(['=', ' ']) && names_secret(word)
+    let is_header =
+        ["authorization", "cookie", "x-api-key"].iter().any(|name| word.eq_ignore_ascii_case(name));
+    is_header || (word.starts_with('-') && !word.contains(['=', ' ']) && names_secret(word))
 }
 
 fn is_key(word: &str) -> bool {
@@ -43,7 +49,8 @@ fn is_key(word: &str) -> bool {
         && word.contains(|c: char| c.is_ascii_digit() || c.is_ascii_uppercase())
 }
 
-fn names_secret(word: &str) -> bool {
+/// Also such as `OPENAI_KEY` and `db-pass`.
+pub fn names_secret(word: &str) -> bool {
     let ending =
         word.rsplit_once(['_', '-']).filter(|(start, _)| !start.trim_matches('-').is_empty());
     let is_ending = |last: &str| {
@@ -53,7 +60,7 @@ fn names_secret(word: &str) -> bool {
 }
 
 /// Where in `rest` the secret stands that `word` announces.
-fn secret_after(word: &str, rest: &str) -> Option<Range<usize>> {
+fn secret_after(word: &str, before: Option<char>, rest: &str) -> Option<Range<usize>> {
     let is = |name: &str| word.eq_ignore_ascii_case(name);
     let within = |part: &str, found: Range<usize>| {
         let start = rest.len() - part.len();
@@ -68,23 +75,35 @@ fn secret_after(word: &str, rest: &str) -> Option<Range<usize>> {
         let end = body.find(" KEY-----").map_or(body.len(), |end| end + " KEY".len());
         return Some(within(body, 0..end));
     }
-    let spaced = rest.strip_prefix(' ').map(|rest| rest.trim_start_matches(' '));
-    if let Some(login) = spaced.filter(|_| word == "-u" || word == "--user") {
-        return password(&login[..value(login, false).end]).map(|found| within(login, found));
+    if before == Some('<')
+        && let Some(element) = rest.strip_prefix('>')
+    {
+        return names_secret(word)
+            .then(|| within(element, 0..element.find('<').unwrap_or(element.len())));
+    }
+    let spaced = rest.strip_prefix([' ', '\t']).map(str::trim_start);
+    if word == "-u" || word == "--user" {
+        let login = spaced.or(rest.strip_prefix('='))?.trim_start_matches(QUOTES);
+        let end = login.find(|c: char| c.is_whitespace() || QUOTES.contains(&c) || c == '=');
+        return password(&login[..end.unwrap_or(login.len())]).map(|found| within(login, found));
     }
     let closed = rest.trim_start_matches(QUOTES);
     let listed =
         closed.strip_prefix(',').filter(|_| closed.len() < rest.len()).map(str::trim_start);
     // As in `{"name": "Authorization", "value": …}`.
     let paired = listed.and_then(|next| next.trim_start_matches(QUOTES).strip_prefix("value"));
-    let sign = paired.unwrap_or(rest).trim_start_matches(QUOTES).trim_start_matches(' ');
+    let sign = paired.unwrap_or(rest).trim_start_matches(QUOTES).trim_start_matches([' ', '\t']);
     let (text, is_phrase) =
         match ["=>", ":=", "=", ":"].iter().find_map(|mark| sign.strip_prefix(mark)) {
-            Some(text) => (text.trim_start_matches(' '), sign.starts_with(':')),
+            // JSON and a YAML block may put the value on the next line.
+            Some(text) if sign.starts_with(':') => {
+                (text.trim_start().trim_start_matches(['|', '>']).trim_start(), true)
+            }
+            Some(text) => (text.trim_start_matches([' ', '\t']), false),
             None if word.starts_with('-') => {
                 (spaced.or(listed).filter(|next| !next.starts_with('-'))?, false)
             }
-            None if is("bearer") => (spaced?, false),
+            None if word == "Bearer" => (spaced?, false),
             None if is("password") => (spaced.filter(|next| next.starts_with(QUOTES))?, false),
             None if is("identified") => {
                 let quoted = spaced?.get(3..).filter(|next| next.starts_with(QUOTES))?;
@@ -95,7 +114,9 @@ fn secret_after(word: &str, rest: &str) -> Option<Range<usize>> {
     let is_count = || {
         word.to_lowercase().ends_with("tokens") && text.starts_with(|c: char| c.is_ascii_digit())
     };
-    if !names_secret(word) || is_count() {
+    let is_in_query =
+        matches!(before, Some('?' | '&')) && ["key", "sig", "signature"].into_iter().any(is);
+    if !(names_secret(word) || is_in_query) || is_count() {
         return None;
     }
     // Cookies are joined by `;`, which otherwise starts the next command.
@@ -117,7 +138,12 @@ fn value(text: &str, is_phrase: bool) -> Range<usize> {
         Some(quote @ ('"' | '\'')) => {
             let inside = &text[escapes + 1..];
             let slashes = |end: usize| end - inside[..end].trim_end_matches('\\').len();
-            let mut ends = inside.match_indices(quote).map(|(end, _)| end);
+            // SQL doubles a quote.
+            let is_single = |end: &usize| {
+                quote == '"'
+                    || !(inside[..*end].ends_with(quote) || inside[end + 1..].starts_with(quote))
+            };
+            let mut ends = inside.match_indices(quote).map(|(end, _)| end).filter(is_single);
             let end = ends.find(|end| slashes(*end) % (2 * escapes + 2) == escapes);
             escapes + 1..end.map_or(text.len(), |end| end + 1)
         }
@@ -148,6 +174,14 @@ mod tests {
             r#"[{"name": "X-Api-Key", "value": "§"}]"#,
             r#"["--token", "§", "x"]"#,
             "API_TOKEN=§ run",
+            "{\"password\":\n\t\"§\"}",
+            "--token\t§",
+            "<password>§</password>",
+            "--user=me:§",
+            "https://h/x?key=§&sig=§",
+            r"C:\token=§",
+            r"D\password=§",
+            "password: |\n  §",
             "export DB_PASS='§'; rm x",
             r"a=1\nOPENAI_KEY=§\nb=2",
             "Authorization: §",
@@ -168,6 +202,7 @@ mod tests {
             ("Authorization: Basic aGk= ; ls", "Authorization: §; ls"),
             (r#"{"secret":"a\"b\\","n":1}"#, r#"{"secret":"§","n":1}"#),
             (r#"{"credentials":{"a":["b"]},"n":1}"#, r#"{"credentials":§,"n":1}"#),
+            ("password = 'it''s', n = 1", "password = '§', n = 1"),
             (r#"token="never closed"#, r#"token="§"#),
             ("push ghp_0123456789abcdefghij now", "push § now"),
             (
@@ -186,6 +221,7 @@ mod tests {
             "max_tokens=500",
             "sort --key 2",
             "sk-learn",
+            "the bearer of news",
             "https://h:80/a@b",
             "--token --verbose",
             "é\\",

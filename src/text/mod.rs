@@ -8,8 +8,8 @@ use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
-pub use self::masking::{MASKED, is_secret_flag, mask_secrets};
-pub use self::secrets::{has_login, has_secret, is_secret_name};
+pub use self::masking::{MASKED, is_secret_flag, mask_secrets, names_secret};
+pub use self::secrets::{has_login, has_secret};
 
 /// Controls, bidirectional and invisible characters, odd spaces, and our own marker, so that no
 /// text can pose as an escape.

@@ -152,6 +152,17 @@ impl Outline {
         }
     }
 
+    /// The id of a message that is cut off before it shows whether it is a reply.
+    pub fn id_before_cut(&self) -> Option<Id> {
+        let text = String::from_utf8_lossy(&self.top_level);
+        let closed =
+            format!("{}}}", text.rsplit_once(',').filter(|(_, rest)| !rest.contains("method"))?.0);
+        let envelope = Object::parse(&closed).ok()?;
+        Id::parse(
+            envelope.get("id").filter(|_| envelope.has("jsonrpc") && !envelope.has("method"))?,
+        )
+    }
+
     pub fn waiter(&self) -> Waiter {
         let text = String::from_utf8_lossy(self.top_level.trim_ascii_end());
         // A line that is cut off is closed only where that cannot complete a part of an id.

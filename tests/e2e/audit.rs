@@ -253,7 +253,11 @@ fn after_kill_9_at_any_point_the_log_verifies_and_owns_up_to_every_forward() {
 #[cfg(unix)]
 #[test]
 fn nothing_runs_once_the_open_log_is_deleted_replaced_or_cut() {
-    let harms: [fn(PathBuf); 3] = [
+    let harms: [fn(PathBuf); 4] = [
+        |log| {
+            std::fs::rename(&log, log.with_extension("moved")).unwrap();
+            std::fs::write(log, "x".repeat(100_000)).unwrap();
+        },
         |log| std::fs::remove_file(log).unwrap(),
         |log| {
             std::fs::copy(&log, log.with_extension("copy")).unwrap();

@@ -93,3 +93,17 @@ fn a_witnessed_receipt_and_a_veto() {
     assert_has(&verify("witness-1/receipt.json"), "[witnessed] alice approved");
     assert_has(&verify("witness-1/veto.json"), "[witnessed] alice rejected");
 }
+
+#[test]
+fn a_sessions_log_with_lines_that_a_full_disk_has_torn() {
+    let mut world = world();
+    let path = format!("runtime-1/data/sessions/{APPROVED_SESSION}/log.jsonl");
+    let log = std::fs::read_to_string(world.path(&path)).unwrap();
+    let lines: Vec<_> = log.split_inclusive('\n').collect();
+    let glued = format!("{}{}\0\0\0\n", &lines[2][..60], lines[2]);
+    world.write(&path, [&lines[..2], &[&glued], &lines[2..]].concat().concat());
+    let runtime = Served::start(&world, "127.0.0.1:0", &["--data", "runtime-1"]);
+    world.connect(&runtime.address);
+    world.set("MACP_AUTH_TOKEN", ALICES_TOKEN);
+    assert_eq!(world.show(APPROVED_SESSION)["state"], "approved");
+}

@@ -165,23 +165,19 @@ fn a_bad_byte_in_the_list_of_retired_sessions_stops_nothing() {
 
 #[test]
 fn a_session_keeps_its_governance_policy_when_the_file_is_gone() {
-    let mut world = World::new();
+    let world = World::new();
     let rules = json!({"voting": {"algorithm": "unanimous"}});
     let policy = json!({"policy_id": "all", "mode": DECISION, "description": "", "rules": rules, "schema_version": 1});
-    let file = world.write("policies/all.json", policy.to_string());
-    let command = world.command(&[&SERVE[..], &["--policies", "policies"]].concat());
-    let runtime = serve(&mut world, command);
-    let mut lead = world.server("lead");
-    let start = json!({"intent": "i", "participants": ["alice"], "policy_version": "all"});
-    let id = lead.tool("start_session", start)["session_id"].take();
-    lead.tool("propose", json!({"session_id": id, "proposal_id": "p", "option": "o"}));
-    world
-        .server("alice")
-        .tool("vote", json!({"session_id": id, "proposal_id": "p", "vote": "REJECT"}));
+    let file = world.write("home/runtime/policies/all.json", policy.to_string());
+    let rule = json!({"mode": DECISION, "participants": ["alice", "bob"], "threshold": 1, "policy_version": "all"});
+    let mut gate = world.gate(&policy_v1(rule));
+    let request = gate.begin_call("write_note", json!({}));
+    let id = world.held();
     std::fs::remove_file(file).unwrap();
-    let _runtime = restart(&mut world, runtime);
-    let commit = json!({"session_id": id, "action": "go", "authority_scope": "s", "reason": "r"});
-    assert_has(refusal(&world.server("lead").call("commit", commit)), "POLICY_DENIED");
+    world.run(&["runtime", "stop"]).success();
+    world.vote("alice", "approve", &id);
+    assert_has(refusal(&gate.reply(&request)), "POLICY_DENIED");
+    assert_has(refusal(&gate.call("write_note", json!({}))), "UNKNOWN_POLICY_VERSION");
 }
 
 #[test]

@@ -81,9 +81,12 @@ fn noise_from_the_upstream_goes_to_stderr_as_text() {
 
     assert_has(&gate.stderr(), "API_TOKEN=[masked]");
 
-    for cut in
-        [r#"{"jsonrpc":"2.0","id":$ID,"result":"#, r#"{"jsonrpc":"2.0","id":$ID,"result":{"a":"b"#]
-    {
+    for cut in [
+        r#"{"jsonrpc":"2.0","id":$ID,"#,
+        r#"{"jsonrpc":"2.0","id":$ID,"res"#,
+        r#"{"jsonrpc":"2.0","id":$ID,"result":"#,
+        r#"{"jsonrpc":"2.0","id":$ID,"result":{"a":"b"#,
+    ] {
         let reply = gate.call("t", json!({"script": {"emit": [cut], "silent": true}}));
         assert_has(refusal(&reply), "UNKNOWN_OUTCOME");
     }

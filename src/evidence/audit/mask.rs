@@ -47,8 +47,8 @@ impl Clip {
 
     fn cut(self) -> Value {
         let digest = self.digest.unwrap_or_else(|| Sha256::new_with_prefix(&self.start));
-        let scanned = &self.start[..self.start.floor_char_boundary(MAX_STRING_BYTES)];
-        let start: String = text::mask_secrets(scanned).chars().take(KEPT_CHARS).collect();
+        let scanned: String = self.start.chars().take(MAX_STRING_BYTES).collect();
+        let start: String = text::mask_secrets(&scanned).chars().take(KEPT_CHARS).collect();
         json!({"$cut": start, "bytes": self.bytes, "sha256": json::spell_hash(digest)})
     }
 
@@ -126,12 +126,12 @@ impl Clip {
             // As in a list of headers: `{"name": "Authorization", "value": …}`. `value` sorts last.
             if (is("name") || is("key")) && cursor.peek() == Some(b'"') {
                 let name = cursor.clone().value().and_then(json::string);
-                names_secret |= name.is_some_and(|name| text::is_secret_name(&name));
+                names_secret |= name.is_some_and(|name| text::names_secret(&name));
             }
             // A count such as `max_tokens` is no secret.
             let is_number = matches!(cursor.peek(), Some(b'-' | b'0'..=b'9'));
             let is_count = || is_number && key.to_lowercase().ends_with("tokens");
-            match (text::is_secret_name(&key) && !is_count()) || (names_secret && is("value")) {
+            match (text::names_secret(&key) && !is_count()) || (names_secret && is("value")) {
                 true => self.copy(cursor, &[&[]], depth),
                 false => self.copy(cursor, &inside(paths, &key), depth),
             }
@@ -193,7 +193,7 @@ mod tests {
             json!({
                 "argv": ["-e", format!("API_TOKEN={secret}"), "--password", secret, "run"],
                 "body": json!({"apiKey": secret}).to_string(),
-                "header": format!("Authorization: {secret}"),
+                "OPENAI_KEY": secret, "pairs": [["Authorization", secret]], "header": format!("Authorization: {secret}"),
             })
         };
         assert_eq!(mask(call("hunter2"), &[]), call(MASKED));

@@ -144,17 +144,17 @@ impl Log {
     }
 
     fn sync_now(&self) -> io::Result<()> {
-        let (file, records, bytes, is_first) = {
+        let (file, records, is_first) = {
             let tail = self.tail();
             tail.check()?;
             let Some(file) = tail.file.clone() else { return Ok(()) };
-            (file, tail.records, tail.bytes, tail.synced_records == 0)
+            (file, tail.records, tail.synced_records == 0)
         };
         // Appends go on meanwhile.
         let synced = file
             .sync_data()
             .and_then(|()| if is_first { os::sync_folder(&self.folder) } else { Ok(()) });
-        let is_in_place = || self.path().metadata().is_ok_and(|found| found.len() >= bytes);
+        let is_in_place = || matches!((self.path().metadata(), file.metadata()), (Ok(found), Ok(open)) if os::is_same_file(&found, &open));
         let synced = synced.and_then(|()| {
             if is_in_place() { Ok(()) } else { Err(io::Error::other(self.taken_away())) }
         });

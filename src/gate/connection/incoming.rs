@@ -91,7 +91,12 @@ impl Connection {
     }
 
     fn on_unusable(&mut self, cx: &mut Shared, server: ServerId, fault: Fault, line: &[u8]) {
-        self.drop_line(cx, server, Outline::of(line).waiter(), fault, line);
+        let outline = Outline::of(line);
+        let waiter = match outline.waiter() {
+            Waiter::Unknown => outline.id_before_cut().map_or(Waiter::Unknown, Waiter::Receiver),
+            known => known,
+        };
+        self.drop_line(cx, server, waiter, fault, line);
     }
 
     /// A line that cannot be passed on goes to stderr, and fails the request that it belongs to.

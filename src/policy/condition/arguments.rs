@@ -126,12 +126,51 @@ impl<'a> Reader<'_, 'a> {
         Ok(Value { data, source })
     }
 
+    /// The types that a value has, with spaces between them. In the second reading, an argument
+    /// has each that a lenient server would convert it to.
+    pub fn types(&self, value: &Value<'a>) -> Result<&'static str, Failure> {
+        const TRUTHS: [&str; 10] = ["true", "false", "yes", "no", "on", "off", "t", "f", "y", "n"];
+        let strictly = self.converted(value)?.map(|converted| converted.type_name);
+        let leniently = match &value.data {
+            _ if !matches!(value.source, Source::Argument(_)) => None,
+            Data::Int(0 | 1) => Some("int bool"),
+            Data::Text(text) => {
+                let text = self.trimmed(text)?;
+                self.budget.spend((text.len() / 16).min(MAX_STEPS / 4))?;
+                let is_number = || {
+                    text.starts_with(|c: char| c.is_ascii_digit() || "+-.".contains(c))
+                        && text.replace('_', "").parse::<f64>().is_ok()
+                };
+                match text {
+                    "0" | "1" => Some("int bool"),
+                    _ if strictly.is_some() => strictly,
+                    _ if text.starts_with('[') => Some("string list"),
+                    _ if text.starts_with('{') => Some("string map"),
+                    _ if TRUTHS.iter().any(|word| text.eq_ignore_ascii_case(word)) => {
+                        Some("string bool")
+                    }
+                    _ => is_number().then_some("string int double"),
+                }
+            }
+            _ => None,
+        };
+        self.trial.met_convertible.set(self.trial.met_convertible() || leniently.is_some());
+        Ok(leniently.filter(|_| self.trial.converts()).unwrap_or(value.data.type_name()))
+    }
+
+    fn trimmed<'t>(&self, text: &'t str) -> Result<&'t str, Failure> {
+        let trimmed = text.trim();
+        self.budget.spend((text.len() - trimmed.len()) / 8)?;
+        Ok(trimmed)
+    }
+
     /// What a server may make of a string of the arguments, if this evaluation is to go by that.
     pub fn converted(&self, value: &Value<'a>) -> Result<Option<Converted>, Failure> {
         let (Data::Text(text), Source::Argument(_)) = (&value.data, value.source) else {
             return Ok(None);
         };
-        let text = text.trim_ascii();
+        let text = self.trimmed(text)?;
+
         if !text.starts_with(|first: char| "[{-tfn".contains(first) || first.is_ascii_digit()) {
             return Ok(None);
         }

@@ -44,7 +44,9 @@ impl<'a> Reader<'_, 'a> {
                     is_equal => Ok(is_equal),
                 }
             }
-            (Data::Type(one), Data::Type(other)) => Ok(one == other),
+            (Data::Type(one), Data::Type(other)) => {
+                Ok(one.split(' ').any(|name| other.split(' ').any(|it| it == name)))
+            }
             (one, other) => match (one.len(), other.len()) {
                 (Some(length), Some(other)) if length == other => {
                     any(length, |index| self.differ_at(left, right, index)).map(|differ| !differ)
@@ -138,8 +140,12 @@ impl<'a> Reader<'_, 'a> {
                     .ok_or(Failure::OutOfRange)?
             }
             (one, other) if operator != operators::ADD || one.kind() != other.kind() => {
-                return Err(if one.real().is_some() { right } else { left }
-                    .is_not("a value like the other operand"));
+                let wanted = if operator == operators::ADD {
+                    if one.real().is_some() { one } else { other }.kind()
+                } else {
+                    "a number"
+                };
+                return Err(if one.real().is_some() { right } else { left }.is_not(wanted));
             }
             (Data::Text(one), Data::Text(other)) => {
                 self.budget.spend(2 + (one.len() + other.len()) / 32)?;

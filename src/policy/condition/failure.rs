@@ -29,6 +29,9 @@ pub enum Failure {
         "give the path in the same form as the folder, usually absolute, and without a `..` that leaves where it starts"
     )]
     PathForm,
+    #[error("an argument needs another approval if the server converts its type")]
+    TwoApprovals,
+
     #[error("with these arguments it takes more than {MAX_STEPS} steps")]
     TooCostly,
 }

@@ -31,7 +31,7 @@ pub const NAMES: [&str; 26] = [
 ];
 
 /// The steps of looking one part of a path up on the disk.
-const LOOKUP_STEPS: usize = 300;
+const LOOKUP_STEPS: usize = 100;
 
 pub struct Functions<'a> {
     matcher: Matcher<'a>,
@@ -53,6 +53,16 @@ impl<'a> Functions<'a> {
         let result = self.apply(reader, name, is_method, &operands)?;
         let is_about_key = operands.iter().any(Value::is_key);
         let [first, second, ..] = operands.as_slice() else { return Ok(result) };
+        if first.is_key() && matches!(name, "split" | "replace") {
+            let (key, part) = (first.as_text()?, second.as_text()?);
+            reader.budget.spend(key.len() + part.len())?;
+            let in_any_case = json::fold_case(key).matches(&*json::fold_case(part)).count();
+            return if key.matches(part).count() == in_any_case {
+                Ok(result)
+            } else {
+                Err(recased(second))
+            };
+        }
         if !is_about_key || !matches!(result.data, Data::Bool(_) | Data::Int(_)) {
             return Ok(result);
         }
@@ -95,10 +105,7 @@ impl<'a> Functions<'a> {
         budget.spend(2)?;
         Ok(match (name, operands) {
             ("dyn", [value]) => value.clone(),
-            ("type", [value]) => Data::Type(
-                reader.converted(value)?.map_or(value.data.type_name(), |it| it.type_name),
-            )
-            .into(),
+            ("type", [value]) => Data::Type(reader.types(value)?).into(),
             ("size", [value]) => Data::Int(size(reader, value)? as i64).into(),
             (
                 "contains" | "startsWith" | "endsWith" | "matches" | "under" | "inside",
@@ -119,7 +126,9 @@ impl<'a> Functions<'a> {
                     "matches" => self.matcher.is_match(other, text, budget)?,
                     "under" => paths::under(text, other).ok_or(Failure::PathForm)?,
                     _ => {
-                        budget.spend(LOOKUP_STEPS * parts()).map(|()| paths::inside(text, other))?
+                        budget.spend(LOOKUP_STEPS * parts())?;
+                        let is_inside = paths::inside(text, other, budget);
+                        budget.spend(0).map(|()| is_inside)?
                     }
                 })
             }
@@ -167,7 +176,11 @@ fn in_crate<'a>(
     // The arguments are a model's. A fault in the crate must cost one call, not the gate.
     let result = catch_unwind(AssertUnwindSafe(|| Context::with_env(ENV.clone()).resolve(&call)));
     // A part of a key is a key still, but one in a fixed case is not.
-    let is_key = operands.first().is_some_and(Value::is_key) && !name.ends_with("Ascii");
+    let is_key = match operands.first() {
+        Some(Value { data: Data::List(items), .. }) => items.iter().any(Value::is_key),
+        Some(key) if name.ends_with("Ascii") => key.is_key() && !key.as_text()?.is_ascii(),
+        first => first.is_some_and(Value::is_key),
+    };
     let source = if is_key { Source::Key } else { Source::Condition };
     result
         .ok()

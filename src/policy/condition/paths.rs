@@ -3,6 +3,9 @@
 use std::io::ErrorKind;
 use std::path::{Component, Path, PathBuf};
 
+use super::budget::Budget;
+
+const ENTRY_STEPS: usize = 20;
 /// Past this many entries, a folder is not searched for a look-alike.
 const MAX_ENTRIES: usize = 2000;
 
@@ -14,20 +17,22 @@ pub fn under(path: &str, dir: &str) -> Option<bool> {
 }
 
 /// Whether `path` leads to `dir` or into it, with links followed on this machine. False in doubt.
-pub fn inside(path: &str, dir: &str) -> bool {
+pub fn inside(path: &str, dir: &str, budget: &Budget) -> bool {
     // Some servers trim these, and then follow a link that we did not look at.
     let is_tidied = path
         .ends_with(|last: char| last.is_whitespace() || "\"'\u{feff}".contains(last))
         || (cfg!(unix) && path.contains('\\'));
-    let Some(dir) = destination(Path::new(dir)) else { return false };
+    let Some(dir) = destination(Path::new(dir), budget) else { return false };
     // The system takes `..` after a link, and many servers before it.
     let readings = [PathBuf::from(path), by_text(Path::new(path)).iter().collect()];
     !is_tidied
-        && readings.iter().all(|path| destination(path).is_some_and(|end| end.starts_with(&dir)))
+        && readings
+            .iter()
+            .all(|path| destination(path, budget).is_some_and(|end| end.starts_with(&dir)))
 }
 
 /// Where an absolute path leads. Its last parts need not exist yet.
-fn destination(path: &Path) -> Option<PathBuf> {
+fn destination(path: &Path, budget: &Budget) -> Option<PathBuf> {
     let is_absent = |part: &&Path| {
         part.symlink_metadata().is_err_and(|error| error.kind() == ErrorKind::NotFound)
     };
@@ -36,12 +41,12 @@ fn destination(path: &Path) -> Option<PathBuf> {
     let (real, rest) = (present.canonicalize().ok()?, path.strip_prefix(present).ok()?);
     let is_plain = rest.components().all(|part| matches!(part, Component::Normal(_)));
     let is_ascii = rest.iter().next().is_none_or(|name| name.is_ascii());
-    (is_plain && (is_ascii || !may_have_lookalike(&real, rest.iter().count() > 1)))
+    (is_plain && (is_ascii || !may_have_lookalike(&real, rest.iter().count() > 1, budget)))
         .then(|| real.join(rest))
 }
 
 /// A server may take a name for another that differs only in its Unicode form.
-fn may_have_lookalike(folder: &Path, goes_deeper: bool) -> bool {
+fn may_have_lookalike(folder: &Path, goes_deeper: bool, budget: &Budget) -> bool {
     let Ok(entries) = folder.read_dir() else { return true };
     entries.enumerate().any(|(count, entry)| {
         let is_harmless = |entry: std::fs::DirEntry| {
@@ -50,7 +55,7 @@ fn may_have_lookalike(folder: &Path, goes_deeper: bool) -> bool {
                 |kind: std::fs::FileType| kind.is_symlink() || (goes_deeper && kind.is_dir());
             entry.file_name().is_ascii() || entry.file_type().is_ok_and(|kind| !leads_on(kind))
         };
-        count == MAX_ENTRIES || !entry.is_ok_and(is_harmless)
+        count == MAX_ENTRIES || budget.spend(ENTRY_STEPS).is_err() || !entry.is_ok_and(is_harmless)
     })
 }
 
@@ -103,6 +108,7 @@ mod tests {
     #[cfg(unix)]
     #[test]
     fn inside_follows_links_and_is_false_in_doubt() {
+        let inside = |path: &str, dir: &str| inside(path, dir, &Budget::new());
         let root = tempfile::tempdir().unwrap();
         let at = |path: &str| format!("{}/{path}", root.path().display());
         ["drafts/sub/deep", "drafts2", "src/lib"]

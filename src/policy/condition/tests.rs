@@ -133,6 +133,9 @@ fn a_value_of_another_kind_or_a_key_in_another_case_is_refused_by_name() {
         ("args.exists(k, k in ['force'])", json!({"Force": true}), recased),
         ("args.exists(k, k.startsWith('force'))", json!({"ForceIt": true}), recased),
         ("args.exists(k, k.matches('force'))", json!({"Force": true}), recased),
+                ("args.map(k, k).join(',').contains('force')", json!({"Force": true}), recased),
+        ("args.exists(k, size(k.split('force')) > 1)", json!({"Force": true}), recased),
+        ("args.exists(k, k.replace('force', '') == '')", json!({"Force": true}), recased),
         ("args.exists(k, k.trim() == 'force')", json!({"Force": true}), recased),
     ] {
         assert_eq!(evaluate(source, &arguments.to_string()), Err(cause.to_owned()), "{source}");
@@ -145,7 +148,7 @@ fn a_value_of_another_kind_or_a_key_in_another_case_is_refused_by_name() {
 fn large_arguments_cost_only_what_is_done_with_them() {
     let to: Vec<_> = (0..500).map(|n| format!("user.{n}@example.com")).collect();
     let arguments =
-        json!({"n": 1, "rows": vec![0; 600_000], "text": "a\n".repeat(500_000), "to": to})
+        json!({"n": 1, "rows": vec![0; 600_000], "text": "a\n".repeat(500_000), "to": to, "blank": " ".repeat(60_000)})
             .to_string();
     let cheap = r"args.n == 1 && size(args.rows) == 600000 && !args.text.contains('b') && !args.text.matches('a{3}')
         && args.to.all(t, t.matches('^[\\w.+-]{1,64}@example\\.com$') && size(args.rows) > 0) && size(args.to.map(t, t.lowerAscii())) == 500";
@@ -156,6 +159,7 @@ fn large_arguments_cost_only_what_is_done_with_them() {
         "args.text.replace('a', args.text) == ''",
         "args.to.exists(t, 'x'.matches(t))",
         "size(args.to.map(t, args.text + t)) == 0",
+        "args.to.exists(t, t == args.blank)",
     ] {
         assert!(evaluate(costly, &arguments).unwrap_err().contains("steps"), "{costly}");
     }
@@ -232,4 +236,31 @@ fn retyping_or_recasing_what_a_condition_reads_never_turns_deny_or_approve_into_
         }
     });
     assert!(guarded.get() > 3000, "only {} were tried", guarded.get());
+}
+
+#[test]
+fn a_guard_by_type_holds_for_what_a_lenient_server_converts() {
+    let approve = |when: &str, name: &str| json!({"tool": "t", "when": when, "effect": "approve", "participants": [name]});
+    let policy = policy(json!({"version": 2, "default": "allow", "servers": {"s": {}}, "rules": [
+        {"tool": "t", "when": "has(args.b) && type(args.b) == bool && args.b", "effect": "deny"},
+        {"tool": "t", "when": "has(args.n) && type(args.n) == int && args.n > 100", "effect": "deny"},
+        {"tool": "t", "when": "has(args.l) && type(args.l) == list", "effect": "deny"},
+        approve("has(args.z) && args.z == null", "alice"),
+        approve("has(args.z)", "bob"),
+    ]}));
+    let decide = |key: &str, value: Value| {
+        policy.decide(&Facts::new("s", "t", &json!({key: value}).to_string(), &Seen::new())).ok()
+    };
+    let allows =
+        |key, value| decide(key, value).is_some_and(|rule| *policy.effect(rule) == Effect::Allow);
+    for (key, spellings) in [
+        ("b", ["True", "yes", "1"]),
+        ("n", ["+500", "0500", "5_00"]),
+        ("l", ["[NaN]", " []", "[1]"]),
+    ] {
+        assert!(spellings.iter().all(|spelling| !allows(key, json!(spelling))), "{key}");
+        assert!(allows(key, json!("other")));
+    }
+    assert!(!allows("b", json!(1)) && allows("n", json!(1)));
+    assert!(decide("z", json!("null")).is_none() && decide("z", json!("x")).is_some());
 }
