@@ -27,11 +27,6 @@ pub fn create_private_folder(path: &Path) -> io::Result<()> {
     DirBuilder::new().recursive(true).mode(0o700).create(path)
 }
 
-/// Whether an open file has lost its last name.
-pub fn is_deleted(file: &fs::Metadata) -> bool {
-    file.nlink() == 0
-}
-
 pub fn is_same_file(one: &fs::Metadata, other: &fs::Metadata) -> bool {
     (one.dev(), one.ino()) == (other.dev(), other.ino())
 }

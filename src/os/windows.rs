@@ -46,11 +46,6 @@ pub fn create_private_folder(path: &Path) -> io::Result<()> {
     fs::create_dir_all(path)
 }
 
-/// There is no stable call for this, so only a look for its name can tell.
-pub fn is_deleted(_: &fs::Metadata) -> bool {
-    false
-}
-
 /// There is no stable call for a file's identity.
 pub fn is_same_file(one: &fs::Metadata, other: &fs::Metadata) -> bool {
     one.created().ok() == other.created().ok()

@@ -75,10 +75,6 @@ impl Log {
             Some(file) => file.clone(),
             None => tail.file.insert(Arc::new(self.create()?)).clone(),
         };
-        let found = file.metadata()?;
-        if os::is_deleted(&found) || found.len() != tail.bytes {
-            return Err(io::Error::other(tail.broken.insert(self.taken_away()).clone()));
-        }
         if tail.records == 0 {
             tail.write(&file, &self.start)?;
         }
@@ -154,11 +150,16 @@ impl Log {
         let synced = file
             .sync_data()
             .and_then(|()| if is_first { os::sync_folder(&self.folder) } else { Ok(()) });
-        let is_in_place = || matches!((self.path().metadata(), file.metadata()), (Ok(found), Ok(open)) if os::is_same_file(&found, &open));
-        let synced = synced.and_then(|()| {
-            if is_in_place() { Ok(()) } else { Err(io::Error::other(self.taken_away())) }
-        });
+        let found = self.path().metadata();
         let mut tail = self.tail();
+        let synced = synced.and_then(|()| {
+            let open = file.metadata()?;
+            let is_in_place = found.is_ok_and(|found| os::is_same_file(&found, &open));
+            match is_in_place && open.len() == tail.bytes {
+                true => Ok(()),
+                false => Err(io::Error::other(self.taken_away())),
+            }
+        });
         match &synced {
             Ok(()) => tail.synced_records = tail.synced_records.max(records),
             Err(error) => tail.broken = Some(error.to_string()),

@@ -38,8 +38,6 @@ pub struct CallRequest {
 pub struct ToolCall {
     pub name: String,
     pub round: Round,
-    /// The first key that MCP does not define.
-    pub stray_key: Option<String>,
     line: String,
     arguments: Option<Range<usize>>,
 }
@@ -150,8 +148,7 @@ impl Frame {
             (None, false) => Ok(Self::Notification { method: method.into_owned(), line }),
             (Some(Some(id)), false) => Ok(Self::Request { id, method: method.into_owned(), line }),
             (Some(Some(id)), true) => {
-                let call =
-                    params.and_then(|params| CallRequest::read(id, text, &envelope, &params));
+                let call = params.and_then(|params| CallRequest::read(id, text, &params));
                 call.map(Self::Call).ok_or(Fault::CallParams)
             }
         }
@@ -160,11 +157,7 @@ impl Frame {
 
 impl CallRequest {
     /// `params` borrows from `text`.
-    fn read(id: Id, text: &str, envelope: &Object, params: &Object) -> Option<Self> {
-        let stray = |object: &Object, known: &[&str], place: &str| {
-            let key = object.keys().find(|key| !known.contains(&key.as_ref()))?;
-            Some(format!("{place}{}", text::shorten(&key, 50)))
-        };
+    fn read(id: Id, text: &str, params: &Object) -> Option<Self> {
         let name = params.string("name").filter(|name| !name.contains(char::is_control))?;
         let meta = params.object("_meta").unwrap_or_default();
         let continues = params.has("requestState") || params.has("inputResponses");
@@ -182,8 +175,6 @@ impl CallRequest {
             call: ToolCall {
                 name: name.into_owned(),
                 round: if continues { Round::next(params) } else { Round::First },
-                stray_key: stray(params, PARAMS_KEYS, "params.")
-                    .or_else(|| stray(envelope, ENVELOPE_KEYS, "")),
                 line: String::new(),
                 arguments: params.get("arguments").map(place),
             },
@@ -194,6 +185,17 @@ impl CallRequest {
 impl ToolCall {
     pub fn line(&self) -> &str {
         &self.line
+    }
+
+    /// The first key that MCP does not define.
+    pub fn stray_key(&self) -> Option<String> {
+        let stray = |object: &Object, known: &[&str], place: &str| {
+            let key = object.keys().find(|key| !known.contains(&key.as_ref()))?;
+            Some(format!("{place}{}", text::shorten(&key, 50)))
+        };
+        let envelope = Object::parse(&self.line).ok()?;
+        stray(&envelope.object("params")?, PARAMS_KEYS, "params.")
+            .or_else(|| stray(&envelope, ENVELOPE_KEYS, ""))
     }
 
     /// As written, or `null`.

@@ -55,11 +55,10 @@ pub fn judge<'a>(
     let facts = Facts::new(server, tool, request.arguments(), seen);
     let (decider, effect) = decide(policy, &facts);
     // Where the arguments matter, nothing else may carry what a server could take for them.
-    let effect = effect.and_then(|approval| match &request.stray_key {
-        Some(key) if approval.is_some() || facts.were_arguments_read() => {
-            Err(Refusal::stray_key(tool, key))
-        }
-        _ => Ok(approval),
+    let effect = effect.and_then(|approval| {
+        let matters = approval.is_some() || facts.were_arguments_read();
+        let stray = matters.then(|| request.stray_key()).flatten();
+        stray.map_or(Ok(approval), |key| Err(Refusal::stray_key(tool, &key)))
     });
     let judgement = match effect {
         Ok(Some(approval)) => Judgement::Hold(approval),
