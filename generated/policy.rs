@@ -82,6 +82,9 @@ pub struct PolicyV2 {
     ///JSON Pointers into the arguments, whose values the audit log masks. A `*` segment stands for any key or index.
     #[serde(default, skip_serializing_if = "::std::vec::Vec::is_empty")]
     pub mask: ::std::vec::Vec<PolicyV2MaskItem>,
+    ///Raise a desktop notification when a call is held.
+    #[serde(skip_serializing_if = "::std::option::Option::is_none")]
+    pub notify_desktop: ::std::option::Option<bool>,
     ///The first rule whose server, tool and condition all match decides.
     pub rules: ::std::vec::Vec<RuleV2>,
     ///For editors. The gate ignores it.
@@ -508,6 +511,9 @@ pub struct RuleV2 {
     ///The approvers' ids. The gate's own may not be among them.
     #[serde(skip_serializing_if = "::std::option::Option::is_none")]
     pub participants: ::std::option::Option<::std::vec::Vec<RuleV2ParticipantsItem>>,
+    ///The longest time for which approvers may also permit calls like the one that they approve. Without it they cannot.
+    #[serde(skip_serializing_if = "::std::option::Option::is_none")]
+    pub permit_ms: ::std::option::Option<::std::num::NonZeroU64>,
     ///A governance policy that the runtime binds to the session.
     #[serde(skip_serializing_if = "::std::option::Option::is_none")]
     pub policy_version: ::std::option::Option<RuleV2PolicyVersion>,

@@ -42,3 +42,13 @@ pub fn unsafe_integer(tool: &str) -> String {
 }
 pub const VETO_FORMAT: &str = "macp-mcp-veto/1";
 pub const WITNESS_FORMAT: &str = "macp-mcp-witness/1";
+pub const BALLOT_FORMAT: &str = "macp-mcp-ballot/1";
+pub fn permit_context_id(granted_in: &str) -> String {
+    format!("permit:{granted_in}")
+}
+pub fn permit_intent(server: &str, tool: &str) -> String {
+    format!("Permit MCP tool calls {server}/{tool}")
+}
+pub const PERMIT_META_KEY: &str = "io.multiagentcoordinationprotocol/permit";
+pub const PERMIT_PROPOSAL_ID: &str = "permit";
+pub const SOURCE_EXTENSION: &str = "macp-mcp.source/1";

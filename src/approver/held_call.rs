@@ -5,8 +5,10 @@ use serde::Serialize;
 use serde_json::Value;
 
 use crate::macp::session::history::RecordedCommitment;
+use crate::model::Source;
 use crate::model::call::{Call, is_gate_intent};
 use crate::model::commitment::{Reason, commitment_hash};
+use crate::model::permit::Permit;
 use crate::model::request::Request;
 use crate::model::tally::{self, Ballot, Mode, RuleNote, Vote};
 use crate::text;
@@ -48,6 +50,11 @@ pub struct HeldCall {
     pub started_at_unix_ms: i64,
     pub expires_at_unix_ms: i64,
     pub commitment_hash: Option<String>,
+    pub source: Option<Source>,
+    /// The longest permit that its rule offers.
+    pub permit_ms: Option<u64>,
+    /// The permit in its Commitment.
+    pub granted_permit: Option<Permit>,
 }
 
 fn mode_id<S: serde::Serializer>(mode: &Mode, serializer: S) -> Result<S::Ok, S::Error> {
@@ -117,6 +124,9 @@ impl HeldCall {
             started_at_unix_ms: session.started_at_unix_ms,
             expires_at_unix_ms: session.expires_at_unix_ms,
             commitment_hash: None,
+            source: None,
+            permit_ms: None,
+            granted_permit: None,
         })
     }
 
@@ -132,6 +142,7 @@ impl HeldCall {
             return None;
         }
         let note = RuleNote::of(&start);
+        (held.source, held.permit_ms) = (Source::of(&start), note.permit_ms);
         (held.description, held.threshold, held.veto) =
             (note.description, request.threshold.or(note.threshold), note.veto);
 
@@ -147,8 +158,9 @@ impl HeldCall {
                     .into(),
             ),
         }
-        let ballots =
-            history.iter().filter_map(|envelope| Ballot::read(envelope, held.mode, subject));
+        let ballots = history.iter().filter_map(|envelope| {
+            Ballot::read(envelope, held.mode, subject, held.permit_ms.is_some())
+        });
         held.ballots = ballots.filter(|ballot| held.approvers.contains(&ballot.voter)).collect();
         held.approvals = tally::approvals(&held.ballots);
         // In Quorum mode, the gate answers a veto by cancelling the session.
@@ -189,11 +201,14 @@ impl HeldCall {
         self.state =
             if payload.outcome_positive && by_gate { State::Approved } else { State::Denied };
         self.commitment_hash = commitment_hash(wire);
+        self.granted_permit = Reason::parse(&payload.reason)
+            .and_then(|reason| reason.permit)
+            .filter(|_| self.state == State::Approved);
         Some(payload.reason)
     }
 
-    pub(super) fn add_own_ballot(&mut self, voter: &str, vote: Vote, reason: &str) {
-        self.ballots.push(Ballot { voter: voter.to_owned(), vote, reason: reason.to_owned() });
+    pub(super) fn add_own_ballot(&mut self, ballot: Ballot) {
+        self.ballots.push(ballot);
         self.approvals = tally::approvals(&self.ballots);
     }
 

@@ -4,6 +4,7 @@ pub mod card;
 mod feed;
 pub mod fields;
 mod held_call;
+mod permits;
 mod queue;
 mod receipt;
 mod tools;
@@ -12,10 +13,12 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 
 pub use self::feed::{Feed, Snapshot};
 pub use self::held_call::{HeldCall, State};
+pub use self::permits::LivePermit;
 pub use self::queue::{Answer, Queue};
 use crate::macp::Code;
 use crate::macp::session::{Session, history};
 use crate::macp::{Client, RuntimeError};
+use crate::model::permit::PermitTerms;
 use crate::model::tally::{Ballot, Mode, Vote};
 use crate::os::clock;
 use crate::wire::pb::SessionMetadata;
@@ -93,15 +96,29 @@ impl Approver {
 
     /// Casts this approver's vote, and returns the call as it then stands.
     pub async fn decide(&self, id: &str, vote: Vote, reason: &str) -> Result<HeldCall> {
+        self.cast(id, vote, reason, None).await
+    }
+
+    async fn cast(
+        &self,
+        id: &str,
+        vote: Vote,
+        reason: &str,
+        permit: Option<PermitTerms>,
+    ) -> Result<HeldCall> {
         let mut call = self.read(id).await?;
         call.check_vote(self.name(), vote)?;
-        let (kind, payload) = vote.message(call.mode, call.mode.subject(&call.context_id), reason);
+        permit.as_ref().map(|terms| call.permit_covers(terms)).transpose()?;
+        let ballot =
+            Ballot { voter: self.name().to_owned(), vote, reason: reason.to_owned(), permit };
+        let reason = ballot.wire_reason(call.permit_ms.is_some());
+        let (kind, payload) = vote.message(call.mode, call.mode.subject(&call.context_id), &reason);
         if let Err(error) =
             Session::presume(&self.client, &call.session_id, call.mode).send(kind, payload).await
         {
             return self.after_failed_vote(&call.session_id, vote, error).await;
         }
-        call.add_own_ballot(self.name(), vote, reason);
+        call.add_own_ballot(ballot);
         Ok(call)
     }
 

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 
 use crate::model::call::Call;
 use crate::model::commitment::Reason;
+use crate::model::permit::Permit;
 use crate::model::request::Request;
 use crate::model::tally::{Approval, Mode, RuleNote, Tally, Verdict, Vote};
 use crate::wire;
@@ -40,6 +41,12 @@ pub fn check(history: &[Envelope], commitment: &Envelope) -> Result<Option<Value
     require(reason.ballots == tally.ballots(), "those are not the ballots that were cast")?;
     let outcome = tally.verdict().map(|verdict| verdict == Verdict::Approve);
     require(outcome == Some(payload.outcome_positive), "the ballots do not give that outcome")?;
+    let was_given = |permit: &Permit| {
+        let dirs = permit.under.iter().map(|bound| bound.dir.as_str()).collect();
+        (permit.server.as_str(), permit.tool.as_str()) == (call.server(), call.tool())
+            && tally.narrowest_permit() == Some((permit.for_ms, dirs))
+    };
+    require(reason.permit.as_ref().is_none_or(was_given), "the ballots do not give that permit")?;
     Ok(Some(witnessed(initiator)))
 }
 
@@ -96,7 +103,8 @@ fn question(history: &[Envelope]) -> Result<(&str, Tally), Disagreement> {
         let approval =
             Approval::new(mode, approvers.collect(), Some(request.threshold.or(note.threshold)?))
                 .ok()?;
-        Some((first.sender.as_str(), Tally::new(call, Approval { veto: note.veto, ..approval })))
+        let approval = Approval { veto: note.veto, permit_ms: note.permit_ms, ..approval };
+        Some((first.sender.as_str(), Tally::new(call, approval)))
     };
     read().ok_or(Disagreement("its initiator put no such call before approvers"))
 }

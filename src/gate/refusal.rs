@@ -309,7 +309,12 @@ mod tests {
 
     #[test]
     fn every_reply_shape_is_pinned() {
-        let ballot = Ballot { voter: "bob".into(), vote: Vote::Reject, reason: "too much".into() };
+        let ballot = Ballot {
+            voter: "bob".into(),
+            vote: Vote::Reject,
+            reason: "too much".into(),
+            permit: None,
+        };
         let refusal =
             Refusal::by_approvers("pay", "SID").in_session("SID", &[ballot], Some("HASH".into()));
         let (id, plain) = (Id::parse("7").unwrap(), ReplyStyle::default());

@@ -5,6 +5,7 @@ use prost::encoding::{self, DecodeContext, WireType};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use crate::model::permit::Permit;
 use crate::model::tally::{Ballot, Tally};
 use crate::wire::json;
 use crate::wire::pb::CommitmentPayload;
@@ -70,6 +71,8 @@ pub struct Reason {
     pub ballots: Vec<Ballot>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub audit: Option<Anchor>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub permit: Option<Permit>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -95,6 +98,7 @@ impl Reason {
             approvers: tally.approval().approvers.clone(),
             ballots: tally.ballots().to_vec(),
             audit,
+            permit: None,
         }
     }
 

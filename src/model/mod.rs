@@ -4,8 +4,11 @@ pub mod call;
 pub mod commitment;
 mod handles;
 mod outcome;
+pub mod permit;
 pub mod request;
+mod source;
 pub mod tally;
 
 pub use self::handles::{CallNumber, Caller, ConnectionId, ServerId, Upstream};
 pub use self::outcome::{EffectKind, Outcome};
+pub use self::source::Source;

@@ -1,17 +1,19 @@
 //! Who must approve a call, and the count of their ballots.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
 use prost::Message;
 use serde::{Deserialize, Serialize};
 
 use crate::model::call::Call;
+use crate::model::permit::PermitTerms;
 use crate::wire::pb::{Envelope, SessionStartPayload, decision, quorum};
 use crate::{text, wire};
 
 /// Reasons go into the Commitment, whose size the runtime limits.
 const MAX_REASON_CHARS: usize = 500;
+pub const MAX_FOLDER_BYTES: usize = 1024;
 const MAX_APPROVERS: usize = 999;
 
 /// The kind of MACP session that decides a call.
@@ -53,6 +55,8 @@ pub struct Approval {
     pub(crate) threshold: usize,
     pub(crate) veto: bool,
     pub(crate) ttl_ms: u64,
+    /// The longest permit that approvers may give.
+    pub(crate) permit_ms: Option<u64>,
     pub(crate) policy_version: String,
     pub(crate) description: Option<String>,
 }
@@ -90,6 +94,7 @@ impl Approval {
                 threshold,
                 veto: false,
                 ttl_ms: wire::DEFAULT_TTL_MS,
+                permit_ms: None,
                 policy_version: wire::DEFAULT_POLICY_VERSION.to_owned(),
                 description: None,
             });
@@ -111,6 +116,8 @@ pub struct RuleNote {
     pub threshold: Option<usize>,
     #[serde(default)]
     pub veto: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub permit_ms: Option<u64>,
 }
 
 impl RuleNote {
@@ -168,11 +175,42 @@ pub struct Ballot {
     pub voter: String,
     pub vote: Vote,
     pub reason: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub permit: Option<PermitTerms>,
+}
+
+/// A ballot has room only for a reason, so more travels inside that, where the session offers permits.
+#[derive(Serialize, Deserialize)]
+struct Wrapped {
+    format: String,
+    reason: String,
+    permit: Option<PermitTerms>,
+}
+
+impl Wrapped {
+    fn parse(text: &str) -> Option<Self> {
+        serde_json::from_str::<Self>(text).ok().filter(|it| it.format == wire::BALLOT_FORMAT)
+    }
 }
 
 impl Ballot {
+    /// What to send as its reason. Words that would read as a permit are wrapped, and stay words.
+    pub fn wire_reason(&self, offers_permit: bool) -> String {
+        if !offers_permit || (self.permit.is_none() && Wrapped::parse(&self.reason).is_none()) {
+            return self.reason.clone();
+        }
+        let (format, reason) = (wire::BALLOT_FORMAT.to_owned(), self.reason.clone());
+        serde_json::to_string(&Wrapped { format, reason, permit: self.permit.clone() })
+            .expect("it holds only plain values")
+    }
+
     /// The ballot on `subject` that `envelope` casts, if it casts one.
-    pub fn read(envelope: &Envelope, mode: Mode, subject: &str) -> Option<Self> {
+    pub fn read(
+        envelope: &Envelope,
+        mode: Mode,
+        subject: &str,
+        offers_permit: bool,
+    ) -> Option<Self> {
         let payload = envelope.payload.as_slice();
         let (about, word, reason) = match (mode, envelope.message_type.as_str()) {
             (Mode::Quorum, kind @ ("Approve" | "Reject" | "Abstain")) => {
@@ -190,14 +228,23 @@ impl Ballot {
             "ABSTAIN" => Vote::Abstain,
             _ => Vote::Reject,
         };
+        let (reason, permit) = match offers_permit.then(|| Wrapped::parse(&reason)).flatten() {
+            Some(Wrapped { reason, permit, .. }) => (reason, permit),
+            None => (reason, None),
+        };
+        let fits = |terms: &PermitTerms| {
+            terms.for_ms > 0 && terms.under.as_ref().is_none_or(|dir| dir.len() <= MAX_FOLDER_BYTES)
+        };
+        let permit = permit.filter(|terms| vote == Vote::Approve && fits(terms));
         let reason = text::shorten(&reason, MAX_REASON_CHARS).into_owned();
-        (about == subject).then(|| Self { voter: envelope.sender.clone(), vote, reason })
+        (about == subject).then(|| Self { voter: envelope.sender.clone(), vote, reason, permit })
     }
 }
 
 impl std::fmt::Display for Ballot {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "{} {}", self.voter, self.vote.past_tense())?;
+        self.permit.iter().try_for_each(|terms| write!(f, ", with a permit {terms}"))?;
         if self.reason.is_empty() { Ok(()) } else { write!(f, ": {}", self.reason) }
     }
 }
@@ -240,7 +287,8 @@ impl Tally {
     /// Counts each listed approver's first ballot, so history may be replayed into it.
     pub(crate) fn count(&mut self, envelope: &Envelope) -> bool {
         let mode = self.approval.mode;
-        let ballot = Ballot::read(envelope, mode, mode.subject(self.call.context_id()));
+        let subject = mode.subject(self.call.context_id());
+        let ballot = Ballot::read(envelope, mode, subject, self.approval.permit_ms.is_some());
         let ballot = ballot.filter(|ballot| self.awaited().any(|name| *name == ballot.voter));
         ballot.map(|ballot| self.ballots.push(ballot)).is_some()
     }
@@ -255,6 +303,16 @@ impl Tally {
         } else {
             (approvals >= self.approval.threshold).then_some(Verdict::Approve)
         }
+    }
+
+    /// How long and under which folders the approvers permit like calls: the least that any of them gave.
+    pub(crate) fn narrowest_permit(&self) -> Option<(u64, BTreeSet<&str>)> {
+        let offer = self.approval.permit_ms.filter(|_| self.verdict() == Some(Verdict::Approve))?;
+        let approving = self.ballots.iter().filter(|ballot| ballot.vote == Vote::Approve);
+        let terms: Vec<_> =
+            approving.map(|ballot| ballot.permit.as_ref()).collect::<Option<_>>()?;
+        let for_ms = terms.iter().map(|terms| terms.for_ms).fold(offer, u64::min);
+        Some((for_ms, terms.iter().filter_map(|terms| terms.under.as_deref()).collect()))
     }
 
     pub(crate) fn awaited(&self) -> impl Iterator<Item = &String> {
@@ -299,7 +357,10 @@ pub mod tests {
             payload: vote.encode_to_vec(),
             ..Envelope::default()
         };
-        assert_eq!(Ballot::read(&envelope, Mode::Decision, "call").unwrap().vote, Vote::Approve);
+        assert_eq!(
+            Ballot::read(&envelope, Mode::Decision, "call", false).unwrap().vote,
+            Vote::Approve
+        );
     }
 
     fn vote() -> impl Strategy<Value = Vote> {

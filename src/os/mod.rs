@@ -2,6 +2,7 @@
 
 pub mod clock;
 pub mod env;
+pub mod gates;
 
 use std::fs::{self, File, OpenOptions};
 use std::io::{self, Write};

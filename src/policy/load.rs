@@ -96,6 +96,7 @@ struct ApprovalFields {
     participants: Vec<String>,
     threshold: Option<NonZeroU64>,
     ttl_ms: Option<NonZeroU64>,
+    permit_ms: Option<NonZeroU64>,
     policy_version: Option<String>,
     description: Option<String>,
     veto: bool,
@@ -115,14 +116,16 @@ impl ApprovalFields {
         let base = Approval::new(self.mode, self.participants, threshold)
             .map_err(|error| Flaw::at(error.field, error.why))?;
         let ttl_ms = self.ttl_ms.map_or(base.ttl_ms, NonZeroU64::get);
-        if ttl_ms > MAX_TTL_MS {
-            return Err(Flaw::at(
-                "ttl_ms",
-                format!("{ttl_ms} is over the runtime's limit of {MAX_TTL_MS} (24 hours)"),
-            ));
+        let permit_ms = self.permit_ms.map(NonZeroU64::get);
+        for (field, ms) in [("ttl_ms", ttl_ms), ("permit_ms", permit_ms.unwrap_or_default())] {
+            if ms > MAX_TTL_MS {
+                let why = format!("{ms} is over the runtime's limit of {MAX_TTL_MS} (24 hours)");
+                return Err(Flaw::at(field, why));
+            }
         }
         Ok(Effect::Approve(Arc::new(Approval {
             ttl_ms,
+            permit_ms,
             veto: self.veto,
             description: self.description,
             policy_version: self.policy_version.unwrap_or_else(|| base.policy_version.clone()),
@@ -150,6 +153,7 @@ fn version_1(file: PolicyV1, digest: String, gate_id: &str) -> Result<Policy, Fl
             participants: rule.participants.into_iter().map(String::from).collect(),
             threshold: rule.threshold,
             ttl_ms: rule.ttl_ms,
+            permit_ms: None,
             policy_version: rule.policy_version.map(String::from),
             description: description.clone(),
             veto: false,
@@ -171,6 +175,7 @@ fn version_1(file: PolicyV1, digest: String, gate_id: &str) -> Result<Policy, Fl
         allows_by_default: true,
         hold_ms: None,
         keep_on_cancel: false,
+        notify_desktop: false,
         mask: Vec::new(),
     })
 }
@@ -203,6 +208,7 @@ fn version_2(file: PolicyV2, digest: String, folder: &Path, gate_id: &str) -> Re
         hold_ms: Some(file.hold_ms.unwrap_or(DEFAULT_HOLD_MS).min(2 * MAX_TTL_MS))
             .filter(|ms| *ms > 0),
         keep_on_cancel: file.keep_on_cancel.unwrap_or(false),
+        notify_desktop: file.notify_desktop.unwrap_or(false),
         mask: mask.collect::<Result<_, Flaw>>()?,
     })
 }
@@ -262,6 +268,7 @@ fn rule_2(rule: RuleV2, servers: &[Server], gate_id: &str) -> Result<Rule, Flaw>
         ("participants", rule.participants.is_some()),
         ("threshold", rule.threshold.is_some()),
         ("ttl_ms", rule.ttl_ms.is_some()),
+        ("permit_ms", rule.permit_ms.is_some()),
         ("policy_version", rule.policy_version.is_some()),
         ("veto", rule.veto.is_some()),
     ];
@@ -274,6 +281,7 @@ fn rule_2(rule: RuleV2, servers: &[Server], gate_id: &str) -> Result<Rule, Flaw>
             participants: rule.participants.into_iter().flatten().map(String::from).collect(),
             threshold: rule.threshold,
             ttl_ms: rule.ttl_ms,
+            permit_ms: rule.permit_ms,
             policy_version: rule.policy_version.map(String::from),
             description: description.clone(),
             veto: rule.veto.unwrap_or(false),

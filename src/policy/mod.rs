@@ -3,6 +3,7 @@
 mod condition;
 mod facts;
 mod fault;
+mod folder;
 mod launch;
 mod load;
 mod warnings;
@@ -16,6 +17,7 @@ use wildmatch::WildMatch;
 pub use self::condition::{Condition, Failure, Trial, is_under};
 pub use self::facts::Facts;
 pub use self::fault::{Flaw, PolicyFault};
+pub use self::folder::Folder;
 pub use self::launch::{Launch, LaunchFault, SecondCommand, Server};
 
 use crate::model::tally::Approval;
@@ -37,6 +39,7 @@ pub struct Policy {
     /// `None` holds a request until its call is decided.
     pub hold_ms: Option<u64>,
     pub keep_on_cancel: bool,
+    pub notify_desktop: bool,
     /// Paths into the arguments that the audit log masks.
     pub mask: Vec<Vec<String>>,
 }

@@ -9,6 +9,7 @@ use serde_json::Value;
 
 use super::reader::{self, Chain, UnreadableFolder, walk};
 use super::record::{Entry, Record, Released};
+use crate::model::permit::Permit;
 use crate::model::tally::Ballot;
 use crate::model::{EffectKind, Outcome};
 use crate::os::env::EnvError;
@@ -73,6 +74,8 @@ pub struct LoggedCall {
     pub log: String,
     pub gate: String,
     pub policy_digest: String,
+    pub host: Option<String>,
+    pub project: Option<String>,
     pub server: String,
     pub tool: String,
     pub context_id: Option<String>,
@@ -82,6 +85,10 @@ pub struct LoggedCall {
     pub session_id: Option<String>,
     pub ballots: Vec<Ballot>,
     pub commitment_hash: Option<String>,
+    /// The id of the permit that covered it, in place of a decision of its own.
+    pub permit: Option<String>,
+    /// The permit that its approvers gave with their approval.
+    pub granted_permit: Option<Permit>,
     pub outcome: Outcome,
     pub reason: Option<String>,
     pub result: Option<Released>,
@@ -96,21 +103,26 @@ pub struct LoggedCall {
 
 pub fn calls_in(path: &Path) -> (Vec<LoggedCall>, Chain) {
     let mut calls = BTreeMap::new();
-    let mut run = (String::new(), String::new(), String::new());
+    let mut run = (String::new(), String::new(), String::new(), None);
     let chain = walk(path, |Record { entry, at_unix_ms: at, .. }, _, line| match entry {
-        Entry::Start { log, gate, policy_digest, .. } => run = (log, gate, policy_digest),
-        Entry::Call { call, server, tool, context_id, rule, effect, .. } => {
+        Entry::Start { log, gate, policy_digest, project, .. } => {
+            run = (log, gate, policy_digest, project)
+        }
+        Entry::Reload { policy_digest } => run.2 = policy_digest,
+        Entry::Call { call, server, tool, context_id, rule, effect, host, .. } => {
             let arguments = std::str::from_utf8(line)
                 .ok()
                 .and_then(|line| json::parse(json::get_in(line, &["arguments"])?).ok());
             let arguments = arguments.unwrap_or_default();
-            let (log, gate, policy_digest) = run.clone();
+            let (log, gate, policy_digest, project) = run.clone();
             let forwarded = effect == EffectKind::Allow;
             let logged = LoggedCall {
                 id: format!("{}:{call}", log.rsplit('-').next().unwrap_or_default()),
                 log,
                 gate,
                 policy_digest,
+                host: host.as_deref().map(str::to_owned),
+                project,
                 server,
                 tool,
                 context_id,
@@ -120,6 +132,8 @@ pub fn calls_in(path: &Path) -> (Vec<LoggedCall>, Chain) {
                 session_id: None,
                 ballots: Vec::new(),
                 commitment_hash: None,
+                permit: None,
+                granted_permit: None,
                 outcome: if forwarded { Outcome::Unknown } else { Outcome::Pending },
                 reason: None,
                 result: None,
@@ -133,6 +147,7 @@ pub fn calls_in(path: &Path) -> (Vec<LoggedCall>, Chain) {
         }
         Entry::Held { call, .. }
         | Entry::Decision { call, .. }
+        | Entry::Permitted { call, .. }
         | Entry::Forward { call }
         | Entry::Outcome { call, .. } => {
             if let Some(logged) = calls.get_mut(&call) {
@@ -156,10 +171,15 @@ impl LoggedCall {
             && !matches!(self.outcome, Outcome::InputRequired | Outcome::TaskCreated);
         match entry {
             Entry::Held { .. } if self.session_id.is_some() => {}
-            Entry::Decision { .. } if self.decided_at_unix_ms.is_some() => {}
+            Entry::Decision { .. } | Entry::Permitted { .. }
+                if self.decided_at_unix_ms.is_some() => {}
             Entry::Forward { .. } | Entry::Outcome { .. } if is_final => {}
             Entry::Held { session_id, .. } => self.session_id = Some(session_id),
-            Entry::Decision { session_id, ballots, commitment_hash, .. } => {
+            Entry::Permitted { permit, .. } => {
+                (self.permit, self.decided_at_unix_ms) = (Some(permit), Some(at))
+            }
+            Entry::Decision { session_id, ballots, commitment_hash, permit, .. } => {
+                self.granted_permit = permit;
                 self.session_id = Some(session_id);
                 self.ballots = ballots;
                 self.commitment_hash = commitment_hash;
@@ -179,7 +199,7 @@ impl LoggedCall {
                 (self.outcome, self.reason, self.result) = (outcome, reason, result);
                 self.finished_at_unix_ms = (outcome != Outcome::Pending).then_some(at);
             }
-            Entry::Start { .. } | Entry::Call { .. } | Entry::End => {}
+            Entry::Start { .. } | Entry::Reload { .. } | Entry::Call { .. } | Entry::End => {}
         }
     }
 }

@@ -1,8 +1,11 @@
 //! The format `macp-mcp-audit/1`.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::model::permit::Permit;
 use crate::model::tally::Ballot;
 use crate::model::{CallNumber, EffectKind, Outcome};
 use crate::wire::json;
@@ -31,6 +34,13 @@ pub enum Entry {
         gate: String,
         gate_version: String,
         policy_digest: String,
+        /// The folder in which the gate was started.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        project: Option<String>,
+    },
+    /// The gate has taken another policy.
+    Reload {
+        policy_digest: String,
     },
     Call {
         call: CallNumber,
@@ -42,7 +52,10 @@ pub enum Entry {
         arguments: Value,
         rule: String,
         effect: EffectKind,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        host: Option<Arc<str>>,
     },
+    /// Again, if its caller comes back to wait after an outcome of `pending`.
     Held {
         call: CallNumber,
         session_id: String,
@@ -53,6 +66,13 @@ pub enum Entry {
         approved: bool,
         ballots: Vec<Ballot>,
         commitment_hash: Option<String>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        permit: Option<Permit>,
+    },
+    /// Nobody decided this call: an earlier decision's permit covers it.
+    Permitted {
+        call: CallNumber,
+        permit: String,
     },
     Forward {
         call: CallNumber,

@@ -51,6 +51,7 @@ impl Log {
             gate: gate.to_owned(),
             gate_version: env!("CARGO_PKG_VERSION").to_owned(),
             policy_digest: policy_digest.to_owned(),
+            project: None,
         };
         Self {
             folder: folder.to_owned(),

@@ -197,6 +197,7 @@ impl Authority {
                 arguments: arguments.map_or(Value::Null, |all| audit::mask(all, &self.policy.mask)),
                 rule: decider.to_string(),
                 effect,
+                host: None,
             }
         });
         (self.last_call, entry)

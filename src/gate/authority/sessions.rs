@@ -106,6 +106,7 @@ impl Authority {
             approved: decision.is_ok(),
             ballots,
             commitment_hash,
+            permit: None,
         };
         match decision {
             Ok(grant) if self.keeps_log => {

@@ -188,11 +188,13 @@ impl Session<Draft> {
         session.core.mode = approval.mode;
         session.core.policy_version = approval.policy_version.clone();
         // A Quorum request already carries the threshold.
-        if approval.description.is_some() || approval.veto || approval.mode == Mode::Decision {
+        let has_terms = approval.veto || approval.permit_ms.is_some();
+        if approval.description.is_some() || has_terms || approval.mode == Mode::Decision {
             let note = RuleNote {
                 description: approval.description.clone(),
                 threshold: Some(approval.threshold),
                 veto: approval.veto,
+                permit_ms: approval.permit_ms,
             };
             let note = serde_json::to_vec(&note).expect("it holds only plain values");
             session.phase.extensions.insert(RuleNote::EXTENSION.to_owned(), note);

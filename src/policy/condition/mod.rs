@@ -19,8 +19,10 @@ mod value;
 use cel::Program;
 
 pub use self::arguments::Trial;
+pub(super) use self::budget::Budget;
 pub use self::failure::Failure;
 pub use self::paths::is_under;
+pub(super) use self::paths::{destination, inside};
 use self::survey::{ConditionError, Survey};
 use crate::text;
 

@@ -32,7 +32,7 @@ pub fn inside(path: &str, dir: &str, budget: &Budget) -> bool {
 }
 
 /// Where an absolute path leads. Its last parts need not exist yet.
-fn destination(path: &Path, budget: &Budget) -> Option<PathBuf> {
+pub fn destination(path: &Path, budget: &Budget) -> Option<PathBuf> {
     let is_absent = |part: &&Path| {
         part.symlink_metadata().is_err_and(|error| error.kind() == ErrorKind::NotFound)
     };

@@ -1,0 +1,175 @@
+//! Giving, listing and revoking permits.
+
+use std::path::Path;
+
+use futures_util::{StreamExt, TryStreamExt, stream};
+use prost::Message;
+use serde::Serialize;
+use serde_json::Value;
+
+use super::held_call::{HeldCall, State};
+use super::{Approver, ApproverError, READS_AT_ONCE, Result};
+use crate::macp::session::{Session, history};
+use crate::model::permit::{Issued, MAX_USES, Permit, PermitTerms};
+use crate::model::tally::{MAX_FOLDER_BYTES, Mode, Vote};
+use crate::os::clock;
+use crate::os::gates::{self, Presence};
+use crate::policy::Folder;
+use crate::wire::pb::{Envelope, SessionMetadata, decision};
+use crate::{text, wire};
+
+const FOLDERS_SUGGESTED: usize = 4;
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct LivePermit {
+    #[serde(flatten)]
+    pub issued: Issued,
+    /// The gate's identity.
+    pub held_by: String,
+    pub uses: usize,
+}
+
+impl LivePermit {
+    pub fn is_session_of_one(session: &SessionMetadata) -> bool {
+        session.context_id.starts_with(&wire::permit_context_id(""))
+    }
+
+    /// A gate that was killed could not end its permits, and nothing can use them.
+    pub fn has_its_gate(&self) -> bool {
+        gates::presence(&self.issued.gate_run) != Presence::Gone
+    }
+
+    /// `None` once it is revoked.
+    fn from_history(session: &SessionMetadata, history: &[Envelope]) -> Option<Self> {
+        let is_gates =
+            |it: &&Envelope| it.message_type == "Proposal" && it.sender == session.initiator;
+        let mut proposals = history.iter().filter(is_gates);
+        let first = decision::ProposalPayload::decode(proposals.next()?.payload.as_slice()).ok()?;
+        let issued = serde_json::from_str::<Issued>(&first.rationale).ok()?;
+        let is_revoked = history.iter().any(|envelope| envelope.message_type == "Vote");
+        (issued.permit.id == session.session_id && !is_revoked).then(|| Self {
+            issued,
+            held_by: session.initiator.clone(),
+            uses: proposals.count(),
+        })
+    }
+}
+
+impl HeldCall {
+    /// What a permit on `terms` would cover, as a sentence, or why there can be none.
+    pub fn permit_covers(&self, terms: &PermitTerms) -> Result<String> {
+        let refuse = |why: String| {
+            let (title, id) = (self.title(), self.short_id());
+            ApproverError::Refused(format!("{title} ({id}) cannot have that permit: {why}"))
+        };
+        let (Some(longest), Some(server), Some(tool), Some(arguments)) =
+            (self.permit_ms, &self.server, &self.tool, &self.arguments)
+        else {
+            return Err(refuse(
+                "its rule offers none, which takes `permit_ms` in the policy".into(),
+            ));
+        };
+        if !(1..=longest).contains(&terms.for_ms) {
+            let longest = text::duration(longest.try_into().unwrap_or(i64::MAX));
+            return Err(refuse(format!("its rule offers one for up to {longest}")));
+        }
+        let bind = |dir: &String| {
+            let folder = Folder::binding(arguments, dir).filter(|_| dir.len() <= MAX_FOLDER_BYTES);
+            let why = || refuse(format!("none of its arguments is an absolute path in {dir}"));
+            folder.map(|folder| folder.bound()).ok_or_else(why)
+        };
+        let under = terms.under.iter().map(bind).collect::<Result<_>>()?;
+        let scope = Permit::new(server, tool, terms.for_ms, 0, under).scope();
+        let span = text::duration(terms.for_ms.try_into().unwrap_or(i64::MAX));
+        let others = match self.threshold {
+            Some(1) => "",
+            _ => " It counts only if everyone who approves gives one, and then the narrowest does.",
+        };
+        Ok(format!(
+            "For {span}, this caller's {scope} run without asking anyone, where the same rule decides them: up to {MAX_USES} calls, with those that are waiting now.{others}"
+        ))
+    }
+
+    /// The folders that a permit might be limited to, the narrowest first.
+    pub fn permit_folders(&self) -> Vec<String> {
+        let members = self.arguments.iter().filter_map(Value::as_object).flat_map(|it| it.iter());
+        let strings =
+            members.filter_map(|(key, value)| Some((key, value.as_str().or(value[0].as_str())?)));
+        let (names_folder, paths): (Vec<_>, Vec<_>) = strings
+            .filter(|(_, text)| text.len() <= MAX_FOLDER_BYTES && text::visible(text) == **text)
+            .map(|(key, text)| {
+                (key.contains("repo") || key.contains("dir") || key == "cwd", Path::new(text))
+            })
+            .filter(|(_, path)| path.is_absolute())
+            .unzip();
+        let Some(first) = paths.first() else { return Vec::new() };
+        let holds_all =
+            |dir: &&Path| dir.parent().is_some() && paths.iter().all(|path| path.starts_with(dir));
+        let folders = first.ancestors().skip(usize::from(!names_folder[0])).filter(holds_all);
+        folders.take(FOLDERS_SUGGESTED).map(|dir| dir.display().to_string()).collect()
+    }
+}
+
+impl Approver {
+    /// Approves the call, and permits those like it.
+    pub async fn permit(&self, id: &str, reason: &str, terms: PermitTerms) -> Result<HeldCall> {
+        self.cast(id, Vote::Approve, reason, Some(terms)).await
+    }
+
+    /// The live permits that this approver may revoke, the first to end first.
+    pub async fn permits(&self) -> Result<Vec<LivePermit>> {
+        let sessions = self.client.sessions().await?;
+        let reads =
+            stream::iter(sessions).map(|session| async move { self.read_permit(&session).await });
+        let permits: Vec<_> = reads.buffer_unordered(READS_AT_ONCE).try_collect().await?;
+        let mut permits: Vec<_> =
+            permits.into_iter().flatten().filter(LivePermit::has_its_gate).collect();
+        permits.sort_by_key(|live| live.issued.permit.expires_at_unix_ms);
+        Ok(permits)
+    }
+
+    /// `None`, with nothing asked of the runtime, unless it is the open session of a permit.
+    pub async fn read_permit(&self, session: &SessionMetadata) -> Result<Option<LivePermit>> {
+        let is_open = State::of(session, clock::wall_ms()) == State::Waiting;
+        if !(is_open && LivePermit::is_session_of_one(session) && self.is_asked_in(session)) {
+            return Ok(None);
+        }
+        match self.client.replay(&session.session_id, 0).await {
+            Ok(history) => Ok(LivePermit::from_history(session, &history)),
+            Err(error) if history::is_gone(&error) => Ok(None),
+            Err(error) => Err(error.into()),
+        }
+    }
+
+    /// `id` starts the permit's id, or that of the call with which it was given. After a vote, a
+    /// Decision session takes no more proposals, so the runtime itself refuses every later use.
+    pub async fn revoke(&self, id: &str) -> Result<LivePermit> {
+        let id = id.trim();
+        let mut permits = self.permits().await?;
+        permits.retain(|LivePermit { issued, .. }| {
+            !id.is_empty()
+                && (issued.permit.id.starts_with(id) || issued.granted_in.starts_with(id))
+        });
+        let live = match <[_; 1]>::try_from(permits) {
+            Ok([live]) => live,
+            Err(none) if none.is_empty() => {
+                let name = self.name();
+                return Err(ApproverError::Refused(format!(
+                    "{name} has no live permit whose id starts with {id:?}"
+                )));
+            }
+            Err(several) => {
+                let count = several.len();
+                return Err(ApproverError::Refused(format!(
+                    "{count} ids start with {id:?}: give more of it"
+                )));
+            }
+        };
+        let (kind, vote) =
+            Vote::Reject.message(Mode::Decision, wire::PERMIT_PROPOSAL_ID, "revoked");
+        Session::presume(&self.client, &live.issued.permit.id, Mode::Decision)
+            .send(kind, vote)
+            .await?;
+        Ok(live)
+    }
+}
