@@ -20,6 +20,7 @@ const ASSETS: &[(&str, &str, &str)] = &[
     ("/list.js", SCRIPT, include_str!("assets/list.js")),
     ("/main.js", SCRIPT, include_str!("assets/main.js")),
     ("/notify.js", SCRIPT, include_str!("assets/notify.js")),
+    ("/secret.js", SCRIPT, include_str!("assets/secret.js")),
     ("/status.js", SCRIPT, include_str!("assets/status.js")),
 ];
 

@@ -1,5 +1,7 @@
 // The server's side of the inbox. The shapes are those of view.rs.
 
+import { secret } from "./secret.js";
+
 /**
  * @typedef {"approve" | "reject" | "abstain"} Vote
  * @typedef {{name: string, is_me: boolean, vote: Vote | null, reason: string}} Voter
@@ -43,16 +45,6 @@ const PATIENCE_MS = 35_000;
 /** The server does not know this tab's secret. */
 export class Locked extends Error {}
 
-/** Moves the secret from the address bar to this tab's storage, where a reload finds it. */
-export async function takeSecret() {
-  const given = new URLSearchParams(location.hash.slice(1));
-  history.replaceState(null, "", "/");
-  const ticket = given.get("ticket");
-  const exchanged = ticket && (await send("POST", "secret", ticket).catch(() => null));
-  const secret = exchanged?.secret ?? given.get("secret");
-  if (secret) sessionStorage.setItem("secret", secret);
-}
-
 /**
  * Answers once there is something newer than `version`.
  * @param {number} version
@@ -80,8 +72,6 @@ export const castVote = (id, vote, reason) =>
  * @returns {Promise<string>}
  */
 export const readReceipt = (id) => send("GET", `calls/${encodeURIComponent(id)}/receipt`, secret());
-
-const secret = () => sessionStorage.getItem("secret") ?? "";
 
 /**
  * @param {string} method

@@ -1,12 +1,13 @@
 // Follows the server, and keeps the two panes current. Only a person replaces an open card.
 
 /** @import {Changes, Summary} from "./api.js" */
-import { Locked, changesSince, takeSecret } from "./api.js";
+import { Locked, changesSince } from "./api.js";
 import { Card } from "./card.js";
 import { byId, setText } from "./dom.js";
 import { listenToKeys } from "./keys.js";
 import { List } from "./list.js";
 import { notify, offerNotifications } from "./notify.js";
+import { takeSecret } from "./secret.js";
 import { myVote, setClock, waitsForMe } from "./status.js";
 
 const RECONNECT_MS = 1000;
