@@ -4,12 +4,10 @@
 use serde::Serialize;
 use serde_json::Value;
 
+use super::leaves::{Kind, Leaf, Leaves};
 use crate::text;
 use crate::wire::json;
 
-/// Below this depth a value is shown as JSON, which keeps names short.
-const MAX_DEPTH: usize = 4;
-const MAX_NAME_BYTES: usize = 200;
 /// With the margin, this fits 80 columns.
 const ROW_COLUMNS: usize = 72;
 
@@ -19,62 +17,30 @@ pub struct Field {
     pub name: String,
     /// Whether `value` is a string's own text. Otherwise it is JSON.
     pub is_text: bool,
-    /// Only line breaks and tabs are left unescaped.
+    /// Whether it is read in its own direction. A path or code is shown in its stored order.
+    pub is_prose: bool,
+    /// Exact, but for marks in place of hidden characters. Line feeds and tabs stay.
     pub value: String,
 }
 
+/// The target comes first.
 pub fn fields(arguments: &Value) -> Vec<Field> {
-    let mut fields = Vec::new();
-    for (key, value) in arguments.as_object().into_iter().flatten() {
-        collect(&mut fields, key_name(key), value, 1);
-    }
-    fields
-}
-
-fn collect(fields: &mut Vec<Field>, name: String, value: &Value, depth: usize) {
-    let opens = depth < MAX_DEPTH && name.len() < MAX_NAME_BYTES;
-    match value {
-        Value::Object(members) if opens && !members.is_empty() => {
-            members.iter().for_each(|(key, member)| {
-                collect(fields, format!("{name}.{}", key_name(key)), member, depth + 1)
-            });
-        }
-        Value::Array(items)
-            if opens && items.iter().any(|item| item.is_string() || item.is_object()) =>
-        {
-            items.iter().enumerate().for_each(|(index, item)| {
-                collect(fields, format!("{name}[{index}]"), item, depth + 1)
-            });
-        }
-        Value::String(string) => {
-            let line =
-                |line: &str| line.split('\t').map(text::visible).collect::<Vec<_>>().join("\t");
-            fields.push(Field {
-                name,
-                is_text: true,
-                value: string.split('\n').map(line).collect::<Vec<_>>().join("\n"),
-            });
-        }
-        other => fields.push(Field {
-            name,
-            is_text: false,
-            value: text::visible(&json::canonical(other)).into_owned(),
-        }),
-    }
-}
-
-/// A key that could pass for a path is quoted.
-fn key_name(key: &str) -> String {
-    match !key.is_empty() && key.chars().all(|c| c.is_ascii_alphanumeric() || "_-$".contains(c)) {
-        true => key.to_owned(),
-        false => text::visible(&json::quote(key)).into_owned(),
-    }
+    let field = |Leaf { name, value, kind, .. }| Field {
+        name,
+        is_text: value.is_string(),
+        is_prose: kind == Kind::Prose,
+        value: match value {
+            Value::String(text) => kind.visible(text),
+            other => text::visible(&json::canonical(other)).into_owned(),
+        },
+    };
+    Leaves::of(arguments).all.into_iter().map(field).collect()
 }
 
 /// For a terminal. Each row of a long value is marked as such, and is broken before the terminal
 /// would wrap it, so that no value can pose as another field.
 pub fn indented(arguments: &Value) -> String {
-    let show = |Field { name, is_text, value }| {
+    let show = |Field { name, is_text, value, .. }| {
         let quote = if is_text { "\"" } else { "" };
         let line = format!("    {name}: {quote}{value}{quote}");
         if rows(&line).len() == 1 && !(is_text && value.contains(['"', '\n'])) {

@@ -1,9 +1,11 @@
 //! Seeing and deciding held calls. The terminal, the web inbox and the MCP tools all use this.
 
 pub mod card;
+pub mod diff;
 mod feed;
 pub mod fields;
 mod held_call;
+mod leaves;
 mod permits;
 mod queue;
 mod receipt;
@@ -20,6 +22,7 @@ use crate::macp::session::{Session, history};
 use crate::macp::{Client, RuntimeError};
 use crate::model::permit::PermitTerms;
 use crate::model::tally::{Ballot, Mode, Vote};
+pub use crate::model::target;
 use crate::os::clock;
 use crate::wire::pb::SessionMetadata;
 

@@ -8,6 +8,7 @@ pub mod permit;
 pub mod request;
 mod source;
 pub mod tally;
+pub mod target;
 
 pub use self::handles::{CallNumber, Caller, ConnectionId, ServerId, Upstream};
 pub use self::outcome::{EffectKind, Outcome};

@@ -1,5 +1,6 @@
 //! Untrusted text, made safe to show.
 
+mod content;
 mod masking;
 mod secrets;
 
@@ -8,15 +9,19 @@ use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
+pub use self::content::{is_joiner, visible_content, visible_lines};
 pub use self::masking::{MASKED, is_secret_flag, mask_secrets, names_secret};
 pub use self::secrets::{has_login, has_secret};
 
 /// Controls, bidirectional and invisible characters, odd spaces, and our own marker, so that no
 /// text can pose as an escape.
-static HIDDEN: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"[[\p{C}\p{Z}\p{Default_Ignorable_Code_Point}\x{2800}⟨]--[ ]]")
-        .expect("the pattern is valid")
-});
+const HIDDEN_CLASS: &str = r"[[\p{C}\p{Z}\p{Default_Ignorable_Code_Point}\x{2800}⟨]--[ ]]";
+static HIDDEN: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(HIDDEN_CLASS).expect("the pattern is valid"));
+
+fn mark(hidden: char) -> String {
+    format!("⟨U+{:04X}⟩", u32::from(hidden))
+}
 
 fn replace_hidden(text: &str, escape: impl Fn(char) -> String) -> Cow<'_, str> {
     if text.bytes().all(|byte| matches!(byte, b' '..=b'~')) {
@@ -27,7 +32,7 @@ fn replace_hidden(text: &str, escape: impl Fn(char) -> String) -> Cow<'_, str> {
 
 /// One line in which every character can be seen: a hidden one becomes a mark like `⟨U+202E⟩`.
 pub fn visible(text: &str) -> Cow<'_, str> {
-    replace_hidden(text, |c| format!("⟨U+{:04X}⟩", u32::from(c)))
+    replace_hidden(text, mark)
 }
 
 /// JSON text with the same value, which a terminal cannot misread.
@@ -46,6 +51,15 @@ pub fn shorten(text: &str, limit: usize) -> Cow<'_, str> {
         Some((end, _)) => {
             format!("{}… (+{} more)", &text[..end], text[end..].chars().count()).into()
         }
+    }
+}
+
+/// At most `limit` characters: the end of `text`, after `…` if that is not all of it.
+pub fn keep_end(text: &str, limit: usize) -> Cow<'_, str> {
+    let mut starts = text.char_indices().rev().map(|(at, _)| at).skip(limit.saturating_sub(2));
+    match (starts.next(), starts.nth(1)) {
+        (Some(start), Some(_)) => format!("…{}", &text[start..]).into(),
+        _ => text.into(),
     }
 }
 
@@ -115,6 +129,11 @@ mod tests {
             "a⟨U+001B⟩[2J⟨U+202E⟩⟨U+200B⟩⟨U+E0041⟩⟨U+3164⟩⟨U+00A0⟩⟨U+000A⟩ zoë 日本"
         );
         assert_eq!(visible("⟨U+000A⟩"), "⟨U+27E8⟩U+000A⟩");
+    }
+
+    #[test]
+    fn the_end_of_a_long_text_is_kept() {
+        assert_eq!(["", "é/cd", "a/é/cd"].map(|it| keep_end(it, 4)), ["", "é/cd", "…/cd"]);
     }
 
     #[test]
