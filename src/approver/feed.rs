@@ -9,7 +9,7 @@ use tokio::sync::{Notify, mpsc, watch};
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep, timeout};
 
-use super::{Approver, HeldCall, READS_AT_ONCE, Result, State};
+use super::{Approver, HeldCall, LivePermit, READS_AT_ONCE, Result, State};
 use crate::model::tally;
 use crate::os::clock;
 use crate::wire::pb::SessionMetadata;
@@ -28,6 +28,17 @@ pub struct Snapshot {
     pub pruned_at: u64,
     /// Why the calls may be out of date.
     pub problem: Option<String>,
+    pub problem_kind: Option<ProblemKind>,
+    /// The first to end comes first.
+    pub permits: Vec<LivePermit>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum ProblemKind {
+    Outage,
+    /// Waiting will not mend it.
+    Token,
 }
 
 pub struct Feed {

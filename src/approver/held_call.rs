@@ -4,15 +4,17 @@ use prost::Message;
 use serde::Serialize;
 use serde_json::Value;
 
+use super::fate::{CallerState, Repeat, Run};
 use crate::macp::session::history::RecordedCommitment;
-use crate::model::Source;
 use crate::model::call::{Call, is_gate_intent};
 use crate::model::commitment::{Reason, commitment_hash};
 use crate::model::permit::Permit;
 use crate::model::request::Request;
 use crate::model::tally::{self, Ballot, Mode, RuleNote, Vote};
+use crate::model::{CallNumber, Source, target};
 use crate::text;
 use crate::wire;
+use crate::wire::json;
 use crate::wire::pb::{self, Envelope, SessionMetadata, SessionState};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -55,6 +57,26 @@ pub struct HeldCall {
     pub permit_ms: Option<u64>,
     /// The permit in its Commitment.
     pub granted_permit: Option<Permit>,
+    /// The path, URL or recipient among its arguments.
+    pub target: Option<String>,
+    pub run: Run,
+    /// `None` if that is unknown, or no longer matters.
+    pub caller: Option<CallerState>,
+    /// The id of the permit that released it, in place of an approval.
+    pub permit: Option<String>,
+    /// Only while it waits.
+    pub repeats: Option<Repeat>,
+    /// The id of the audit log that its Commitment pins.
+    #[serde(skip)]
+    pub(super) anchored_in: Option<String>,
+    #[serde(skip)]
+    pub(super) last_message_at: i64,
+    #[serde(skip)]
+    pub(super) is_compacted: bool,
+}
+
+pub(super) fn short_id(id: &str) -> &str {
+    id.get(..8).unwrap_or(id)
 }
 
 fn mode_id<S: serde::Serializer>(mode: &Mode, serializer: S) -> Result<S::Ok, S::Error> {
@@ -127,6 +149,14 @@ impl HeldCall {
             source: None,
             permit_ms: None,
             granted_permit: None,
+            target: None,
+            run: Run::NotRun,
+            caller: None,
+            permit: None,
+            repeats: None,
+            anchored_in: None,
+            last_message_at: session.started_at_unix_ms,
+            is_compacted: false,
         })
     }
 
@@ -142,6 +172,7 @@ impl HeldCall {
             return None;
         }
         let note = RuleNote::of(&start);
+        held.last_message_at = held.last_message_at.max(history.last()?.timestamp_unix_ms);
         (held.source, held.permit_ms) = (Source::of(&start), note.permit_ms);
         (held.description, held.threshold, held.veto) =
             (note.description, request.threshold.or(note.threshold), note.veto);
@@ -151,7 +182,8 @@ impl HeldCall {
             Some(call) if call.context_id() == held.context_id && request.subject == subject => {
                 (held.server, held.tool) =
                     (Some(call.server().to_owned()), Some(call.tool().to_owned()));
-                held.arguments = Some(call.arguments_value());
+                let arguments = held.arguments.insert(call.arguments_value());
+                held.target = target::of(arguments).map(|target| target.to_string());
             }
             _ => held.flaw = Some(
                 "the request does not match the session's context_id, so what would run is unknown"
@@ -185,6 +217,7 @@ impl HeldCall {
         now: i64,
     ) -> Option<Self> {
         let mut held = Self::blank(session, now)?;
+        held.is_compacted = true;
         held.flaw =
             Some("the runtime has compacted this session's history: the call is gone, and the votes are only what its Commitment claims".into());
         let reason = recorded.and_then(|recorded| held.conclude(&recorded.wire, true));
@@ -201,9 +234,10 @@ impl HeldCall {
         self.state =
             if payload.outcome_positive && by_gate { State::Approved } else { State::Denied };
         self.commitment_hash = commitment_hash(wire);
-        self.granted_permit = Reason::parse(&payload.reason)
-            .and_then(|reason| reason.permit)
-            .filter(|_| self.state == State::Approved);
+        if let Some(Reason { permit, audit, .. }) = Reason::parse(&payload.reason) {
+            self.granted_permit = permit.filter(|_| self.state == State::Approved);
+            self.anchored_in = audit.map(|anchor| anchor.log);
+        }
         Some(payload.reason)
     }
 
@@ -246,7 +280,30 @@ impl HeldCall {
     }
 
     pub fn short_id(&self) -> &str {
-        self.session_id.get(..8).unwrap_or(&self.session_id)
+        short_id(&self.session_id)
+    }
+
+    pub fn is_destructive(&self) -> bool {
+        self.source.as_ref().is_some_and(|source| source.destructive)
+    }
+
+    /// Sorts calls as their callers sent them, which is not how their sessions opened.
+    pub fn order(&self) -> (i64, CallNumber, String) {
+        let (sent_at, number) = match &self.source {
+            Some(source) => (source.received_at_unix_ms, source.call),
+            None => (self.started_at_unix_ms, CallNumber::default()),
+        };
+        (sent_at, number, self.session_id.clone())
+    }
+
+    /// The same for waiting calls that one row can stand for: one call, from one asker, host and
+    /// project. Any other call has its own.
+    pub fn group(&self) -> String {
+        if self.state != State::Waiting || self.flaw.is_some() {
+            return self.session_id.clone();
+        }
+        let place = self.source.as_ref().map(|source| (&source.host, &source.project));
+        json::sha256(serde_json::json!([self.context_id, self.asked_by, place]).to_string())
     }
 
     /// Such as `1/2`: the approvals so far, and those needed.

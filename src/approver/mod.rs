@@ -2,10 +2,13 @@
 
 pub mod card;
 pub mod diff;
+mod fate;
 mod feed;
 pub mod fields;
 mod held_call;
+mod history;
 mod leaves;
+mod notices;
 mod permits;
 mod queue;
 mod receipt;
@@ -13,12 +16,16 @@ mod tools;
 
 use futures_util::{StreamExt, TryStreamExt, stream};
 
-pub use self::feed::{Feed, Snapshot};
+pub use self::fate::{CallerState, Run};
+pub use self::feed::{Feed, ProblemKind, Snapshot};
 pub use self::held_call::{HeldCall, State};
+pub use self::history::{HistoryPage, Place};
+pub use self::notices::{Notice, NoticeKind};
 pub use self::permits::LivePermit;
 pub use self::queue::{Answer, Queue};
 use crate::macp::Code;
-use crate::macp::session::{Session, history};
+use crate::macp::session::Session;
+use crate::macp::session::history::{commitment, is_gone};
 use crate::macp::{Client, RuntimeError};
 use crate::model::permit::PermitTerms;
 use crate::model::tally::{Ballot, Mode, Vote};
@@ -63,7 +70,7 @@ impl Approver {
         self.client.identity()
     }
 
-    /// The calls that wait for this approver, oldest first. With `all`, also those that do not.
+    /// The calls that wait for this approver, in the order sent. With `all`, also those that do not.
     pub async fn list(&self, all: bool) -> Result<Vec<HeldCall>> {
         let now = clock::wall_ms();
         let mut sessions = self.client.sessions().await?;
@@ -76,9 +83,7 @@ impl Approver {
         let calls: Vec<_> = reads.try_collect().await?;
         let mut calls: Vec<_> =
             calls.into_iter().flatten().filter(|call| all || call.waits_for(self.name())).collect();
-        calls.sort_by(|a, b| {
-            (a.started_at_unix_ms, &a.session_id).cmp(&(b.started_at_unix_ms, &b.session_id))
-        });
+        calls.sort_by_cached_key(HeldCall::order);
         Ok(calls)
     }
 
@@ -102,7 +107,7 @@ impl Approver {
         self.cast(id, vote, reason, None).await
     }
 
-    async fn cast(
+    pub async fn cast(
         &self,
         id: &str,
         vote: Vote,
@@ -181,13 +186,13 @@ impl Approver {
     async fn fetch(&self, session: SessionMetadata) -> Result<Option<HeldCall>> {
         match self.client.replay(&session.session_id, 0).await {
             Ok(messages) => Ok(HeldCall::from_history(session, &messages, clock::wall_ms())),
-            Err(error) if history::is_gone(&error) && session.context_id.starts_with("sha256:") => {
-                let recorded = history::commitment(&self.client, &session.session_id).await;
+            Err(error) if is_gone(&error) && session.context_id.starts_with("sha256:") => {
+                let recorded = commitment(&self.client, &session.session_id).await;
                 Ok(recorded
                     .ok()
                     .and_then(|recorded| HeldCall::compacted(session, recorded, clock::wall_ms())))
             }
-            Err(error) if history::is_gone(&error) => Ok(None),
+            Err(error) if is_gone(&error) => Ok(None),
             Err(error) => Err(error.into()),
         }
     }

@@ -1,22 +1,25 @@
-//! What the page asks for. Only a vote changes anything, and that is a POST.
+//! What the page asks for. Only a vote or a revocation changes anything, and each is a POST.
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::extract::rejection::JsonRejection;
+use axum::extract::rejection::{JsonRejection, QueryRejection};
 use axum::extract::{Path, Query, State};
 use axum::http::StatusCode;
 use axum::routing::{get, post};
 use axum::{Json, Router};
 use serde::Deserialize;
+use serde_json::{Value, json};
 
 use super::Refusal;
-use super::view::{Changes, Request, Summary};
-use crate::approver::{Approver, ApproverError, Feed, HeldCall};
+use super::view::{Changes, History, PermitInUse, Request, Summary};
+use crate::approver::{Approver, ApproverError, Feed, HeldCall, Place};
+use crate::model::permit::PermitTerms;
 use crate::model::tally::Vote;
+use crate::text;
 
-/// How long a poll waits for a change.
-const POLL_PATIENCE: Duration = Duration::from_secs(20);
+/// How long a poll waits for a change. The page takes a longer silence for a stalled link.
+const POLL_PATIENCE: Duration = Duration::from_secs(3);
 
 pub struct Desk {
     pub approver: Approver,
@@ -36,6 +39,15 @@ struct Choice {
     vote: Vote,
     #[serde(default)]
     reason: String,
+    permit: Option<PermitTerms>,
+}
+
+#[derive(Deserialize)]
+struct Search {
+    #[serde(default)]
+    q: String,
+    #[serde(default)]
+    before: String,
 }
 
 pub fn routes(desk: Desk) -> Router {
@@ -44,6 +56,10 @@ pub fn routes(desk: Desk) -> Router {
         .route("/api/calls/{id}", get(request))
         .route("/api/calls/{id}/receipt", get(receipt))
         .route("/api/calls/{id}/vote", post(vote))
+        .route("/api/calls/{id}/summary", get(summary))
+        .route("/api/calls/{id}/permit", get(permit_covers))
+        .route("/api/permits/{id}/revoke", post(revoke))
+        .route("/api/history", get(history))
         .with_state(Arc::new(desk))
 }
 
@@ -58,7 +74,45 @@ async fn request(
     State(desk): State<Arc<Desk>>,
     Path(id): Path<String>,
 ) -> Result<Json<Request>, Refusal> {
-    Ok(Json(Request::of(&*desk.call(&id)?)))
+    Ok(Json(Request::of(&*desk.call(&id).await?)))
+}
+
+async fn summary(
+    State(desk): State<Arc<Desk>>,
+    Path(id): Path<String>,
+) -> Result<Json<Summary>, Refusal> {
+    Ok(Json(Summary::of(&*desk.call(&id).await?, desk.approver.name())))
+}
+
+async fn history(
+    State(desk): State<Arc<Desk>>,
+    search: Result<Query<Search>, QueryRejection>,
+) -> Result<Json<History>, Refusal> {
+    let Query(Search { q, before }) = search?;
+    let not_a_cursor = || Refusal(StatusCode::BAD_REQUEST, format!("{before} is no page's `next`"));
+    let place = (!before.is_empty()).then(|| Place::parse(&before).ok_or_else(not_a_cursor));
+    let page = desk.approver.history(&q, place.transpose()?).await?;
+    Ok(Json(History::of(page, desk.approver.name())))
+}
+
+async fn permit_covers(
+    State(desk): State<Arc<Desk>>,
+    Path(id): Path<String>,
+    terms: Result<Query<PermitTerms>, QueryRejection>,
+) -> Result<Json<Value>, Refusal> {
+    let Query(mut terms) = terms?;
+    terms.under.take_if(|dir| dir.is_empty());
+    let covers = desk.call(&id).await?.permit_covers(&terms)?;
+    Ok(Json(json!({"covers": text::visible(&covers)})))
+}
+
+async fn revoke(
+    State(desk): State<Arc<Desk>>,
+    Path(id): Path<String>,
+) -> Result<Json<PermitInUse>, Refusal> {
+    let revoked = desk.approver.revoke(&id).await;
+    desk.feed.refresh();
+    Ok(Json(PermitInUse::of(&revoked?)))
 }
 
 /// The file's text as a JSON string, so that the page saves it without reading its numbers.
@@ -67,8 +121,9 @@ async fn receipt(
     Path(id): Path<String>,
 ) -> Result<Json<String>, Refusal> {
     let logs = crate::evidence::audit::default_folder().ok();
-    let file = desk.approver.export_receipt(&desk.call(&id)?.session_id, logs.as_deref()).await?;
-    Ok(Json(format!("{}\n", crate::text::visible_json(&format!("{file:#}")))))
+    let file =
+        desk.approver.export_receipt(&desk.call(&id).await?.session_id, logs.as_deref()).await?;
+    Ok(Json(format!("{}\n", text::visible_json(&format!("{file:#}")))))
 }
 
 async fn vote(
@@ -77,17 +132,37 @@ async fn vote(
     choice: Result<Json<Choice>, JsonRejection>,
 ) -> Result<Json<Summary>, Refusal> {
     let Json(choice) = choice.map_err(|bad| Refusal(bad.status(), bad.body_text()))?;
-    // The vote must land on the very call that was shown, so no prefix will do.
-    let id = desk.call(&id)?.session_id.clone();
-    let decided = desk.approver.decide(&id, choice.vote, &choice.reason).await;
+    if choice.permit.is_some() && choice.vote != Vote::Approve {
+        let why = "only an approval can give a permit".to_owned();
+        return Err(Refusal(StatusCode::UNPROCESSABLE_ENTITY, why));
+    }
+    let shown = desk.call(&id).await?;
+    let decided =
+        desk.approver.cast(&shown.session_id, choice.vote, &choice.reason, choice.permit).await;
     desk.feed.refresh();
     Ok(Json(Summary::of(&decided?, desk.approver.name())))
 }
 
 impl Desk {
-    fn call(&self, id: &str) -> Result<Arc<HeldCall>, Refusal> {
-        let call = self.feed.snapshots().borrow().calls.get(id).map(|(_, call)| call.clone());
-        call.ok_or_else(|| Refusal(StatusCode::NOT_FOUND, format!("the inbox has no call {id}")))
+    /// A vote must land on the very call that was shown, so no prefix will do.
+    async fn call(&self, id: &str) -> Result<Arc<HeldCall>, Refusal> {
+        let live = self.feed.snapshots().borrow().calls.get(id).map(|(_, call)| call.clone());
+        if let Some(call) = live {
+            return Ok(call);
+        }
+        match self.approver.read(id).await {
+            Ok(call) if call.session_id == id => Ok(call.into()),
+            Ok(_) | Err(ApproverError::Refused(_)) => {
+                Err(Refusal(StatusCode::NOT_FOUND, format!("the inbox has no call {id}")))
+            }
+            Err(error) => Err(error.into()),
+        }
+    }
+}
+
+impl From<QueryRejection> for Refusal {
+    fn from(bad: QueryRejection) -> Self {
+        Self(bad.status(), bad.body_text())
     }
 }
 

@@ -3,9 +3,15 @@
 use serde::Serialize;
 use serde_json::Value;
 
+use crate::approver::diff::{Change, changes};
 use crate::approver::fields::{Field, fields};
-use crate::approver::{HeldCall, Snapshot, State};
+use crate::approver::{
+    CallerState, HeldCall, HistoryPage, LivePermit, Notice, NoticeKind, ProblemKind, Run, Snapshot,
+    State,
+};
+use crate::model::permit::Permit;
 use crate::model::tally::Vote;
+use crate::model::{CallNumber, target};
 use crate::os::clock;
 use crate::text;
 use crate::wire::json;
@@ -26,9 +32,38 @@ pub struct Changes {
     now: i64,
     me: Shown,
     problem: Option<Shown>,
+    problem_kind: Option<ProblemKind>,
     changed: Vec<Summary>,
     /// Every call's id, if the page may have one that is gone.
     kept: Option<Vec<Shown>>,
+    /// All that are live.
+    permits: Vec<PermitInUse>,
+}
+
+#[derive(Serialize)]
+pub struct History {
+    calls: Vec<Summary>,
+    /// The `before` of the next page.
+    next: Option<String>,
+    note: Option<Shown>,
+}
+
+#[derive(Serialize)]
+struct PermitSummary {
+    id: Shown,
+    scope: Shown,
+    expires_at: i64,
+}
+
+#[derive(Serialize)]
+pub struct PermitInUse {
+    #[serde(flatten)]
+    permit: PermitSummary,
+    uses: usize,
+    granted_by: Vec<Shown>,
+    granted_in: Shown,
+    host: Option<Shown>,
+    project: Option<Shown>,
 }
 
 /// The small part of a call, which holds all that can change.
@@ -49,6 +84,25 @@ pub struct Summary {
     expires_at: i64,
     context_id: Shown,
     commitment_hash: Option<Shown>,
+    target: Option<Shown>,
+    host: Option<Shown>,
+    project: Option<Shown>,
+    destructive: bool,
+    /// With `number` and `id`, the order sent.
+    sent_at: i64,
+    number: CallNumber,
+    group: Shown,
+    run: Run,
+    caller: Option<CallerState>,
+    permit: Option<Shown>,
+    notices: Vec<ShownNotice>,
+    granted_permit: Option<PermitSummary>,
+}
+
+#[derive(Serialize)]
+struct ShownNotice {
+    kind: NoticeKind,
+    text: Shown,
 }
 
 #[derive(Serialize)]
@@ -57,6 +111,7 @@ struct Voter {
     is_me: bool,
     vote: Option<Vote>,
     reason: Shown,
+    permit: Option<Shown>,
 }
 
 /// The part that may be large, sent when its card is opened. Nothing in it is shortened.
@@ -66,6 +121,16 @@ pub struct Request {
     tool: Option<Shown>,
     description: Option<Shown>,
     fields: Option<Vec<Field>>,
+    target_field: Option<String>,
+    changes: Vec<Change>,
+    permit: Option<PermitOffer>,
+}
+
+#[derive(Serialize)]
+struct PermitOffer {
+    max_ms: u64,
+    /// The narrowest first. None has a hidden character.
+    folders: Vec<String>,
 }
 
 impl Changes {
@@ -76,9 +141,41 @@ impl Changes {
             now: clock::wall_ms(),
             me: shown(me),
             problem: snapshot.problem.as_ref().map(shown),
+            problem_kind: snapshot.problem_kind,
+            permits: snapshot.permits.iter().map(PermitInUse::of).collect(),
             changed: changed.map(|(_, call)| Summary::of(call, me)).collect(),
             kept: (version == 0 || snapshot.pruned_at > version)
                 .then(|| snapshot.calls.keys().map(shown).collect()),
+        }
+    }
+}
+
+impl History {
+    pub fn of(page: HistoryPage, me: &str) -> Self {
+        Self {
+            calls: page.calls.iter().map(|call| Summary::of(call, me)).collect(),
+            next: page.next.map(|place| place.to_string()),
+            note: page.note.map(shown),
+        }
+    }
+}
+
+impl PermitSummary {
+    fn of(permit: &Permit) -> Self {
+        let expires_at = permit.expires_at_unix_ms;
+        Self { id: shown(&permit.id), scope: shown(permit.scope()), expires_at }
+    }
+}
+
+impl PermitInUse {
+    pub fn of(LivePermit { issued, uses, .. }: &LivePermit) -> Self {
+        Self {
+            permit: PermitSummary::of(&issued.permit),
+            uses: *uses,
+            granted_by: issued.granted_by.iter().map(shown).collect(),
+            granted_in: shown(&issued.granted_in),
+            host: issued.host.as_ref().map(shown),
+            project: issued.project.as_ref().map(shown),
         }
     }
 }
@@ -92,8 +189,11 @@ impl Summary {
                 is_me: name == me,
                 vote: ballot.map(|ballot| ballot.vote),
                 reason: shown(ballot.map_or("", |ballot| &ballot.reason)),
+                permit: ballot.and_then(|ballot| Some(shown(ballot.permit.as_ref()?.to_string()))),
             }
         };
+        let notice = |Notice { kind, text }| ShownNotice { kind, text: shown(text) };
+        let (source, (sent_at, number, _)) = (call.source.as_ref(), call.order());
         Self {
             id: shown(&call.session_id),
             title: shown(call.title()),
@@ -110,6 +210,18 @@ impl Summary {
             expires_at: call.expires_at_unix_ms,
             context_id: shown(&call.context_id),
             commitment_hash: call.commitment_hash.as_ref().map(shown),
+            target: call.target.as_ref().map(|target| shown(text::keep_end(target, PREVIEW_CHARS))),
+            host: source.and_then(|source| source.host.as_ref()).map(shown),
+            project: source.and_then(|source| source.project.as_ref()).map(shown),
+            destructive: call.is_destructive(),
+            sent_at,
+            number,
+            group: shown(call.group()),
+            run: call.run,
+            caller: call.caller,
+            permit: call.permit.as_ref().map(shown),
+            notices: call.notices().into_iter().map(notice).collect(),
+            granted_permit: call.granted_permit.as_ref().map(PermitSummary::of),
         }
     }
 }
@@ -121,6 +233,10 @@ impl Request {
             tool: call.tool.as_ref().map(shown),
             description: call.description.as_ref().map(shown),
             fields: call.arguments.as_ref().map(fields),
+            target_field: call.arguments.as_ref().and_then(target::of).map(|target| target.name),
+            changes: call.arguments.as_ref().map(changes).unwrap_or_default(),
+            permit: (call.permit_ms.filter(|_| call.flaw.is_none()))
+                .map(|max_ms| PermitOffer { max_ms, folders: call.permit_folders() }),
         }
     }
 }
