@@ -10,7 +10,7 @@ use super::Result;
 use super::stage::{Plan, Stage, text_of};
 use crate::approver::Approver;
 use crate::gate::REFUSAL_META_KEY;
-use crate::inbox::Inbox;
+use crate::inbox::{Inbox, Port};
 use crate::macp::Client;
 use crate::wire::COMMITMENT_META_KEY;
 
@@ -81,16 +81,17 @@ pub fn plan(program: &Path, _folder: &Path) -> Plan {
 /// Goes on after the last call, so that the history can be read.
 pub async fn play(stage: &Stage, opens_browser: bool) -> Result<()> {
     let approver = Approver::new(Client::new(&stage.settings(APPROVER)));
-    let inbox = Inbox::listen(approver, 0).await?;
+    let inbox = Inbox::listen(approver, Port::ANY).await?;
     stage.say(
         "An agent is about to make four risky calls through a gate, and you are the approver.",
     );
     stage.say("The servers behind the gate only echo, so nothing here can do harm.\n");
-    stage.say(&inbox.invitation());
+    stage.say(&inbox.invitation(None));
     if opens_browser {
-        inbox.open_in_browser();
+        inbox.open_in_browser(None);
     }
-    tokio::try_join!(async { Ok(inbox.run().await?) }, act_as_agent(stage)).map(drop)
+    tokio::try_join!(async { Ok(inbox.run(|news| stage.say(news)).await?) }, act_as_agent(stage))
+        .map(drop)
 }
 
 async fn act_as_agent(stage: &Stage) -> Result<()> {

@@ -1,26 +1,35 @@
 //! The web inbox: one approver's calls, served to a browser on this machine.
 
+mod access;
 mod api;
 mod assets;
+mod browser;
+pub mod door;
 mod guard;
+mod port;
 mod view;
 
-use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::Arc;
+use std::time::Duration;
 
 use axum::http::StatusCode;
 use axum::middleware::from_fn_with_state;
 use axum::response::{IntoResponse, Response};
 use axum::serve::ListenerExt;
 use tokio::net::TcpListener;
+use tokio::time::timeout;
 
+use self::access::Access;
+use self::browser::Browser;
+pub use self::browser::CallId;
 use self::guard::Guard;
+pub use self::port::Port;
 use crate::approver::{Approver, Feed};
 use crate::text;
 
 pub struct Inbox {
     listener: TcpListener,
-    address: SocketAddr,
+    browser: Browser,
     guard: Arc<Guard>,
     desk: api::Desk,
 }
@@ -37,13 +46,10 @@ pub enum InboxError {
 }
 
 impl Inbox {
-    /// Port 0 takes any free one.
-    pub async fn listen(approver: Approver, port: u16) -> Result<Self, InboxError> {
-        let cannot_listen = |error| InboxError::CannotListen(port, error);
-        let listener =
-            TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await.map_err(cannot_listen)?;
-        let address = listener.local_addr().map_err(cannot_listen)?;
-        let guard = Guard::new(address.port())?;
+    pub async fn listen(approver: Approver, port: Port) -> Result<Self, InboxError> {
+        let (listener, port) =
+            port.bind().await.map_err(|error| InboxError::CannotListen(port.number(), error))?;
+        let guard = Arc::new(Guard { port, access: Access::new()? });
 
         // A wrong address or token should fail now, not look like a quiet day.
         let feed = Feed::start(approver.clone());
@@ -52,38 +58,58 @@ impl Inbox {
         {
             return Err(InboxError::NoRuntime(problem.clone()));
         }
-        Ok(Self { listener, address, guard: guard.into(), desk: api::Desk { approver, feed } })
+        let browser = Browser { guard: guard.clone(), snapshots: feed.snapshots() };
+        Ok(Self { listener, browser, guard, desk: api::Desk { approver, feed } })
     }
 
-    /// Its link works for as long as this process runs. A browser sends no fragment to any server.
-    pub fn invitation(&self) -> String {
-        let (address, secret) = (self.address, self.guard.secret());
-        format!("Whoever has this link can vote as you:\n\n  http://{address}/#secret={secret}")
+    pub fn invitation(&self, call: Option<&CallId>) -> String {
+        format!("Whoever has this link can vote as you:\n\n  {}", self.browser.printed_link(call))
     }
 
-    /// Works once, so it can go on a command line, which other users can read.
-    fn single_use_link(&self) -> String {
-        format!("http://{}/#ticket={}", self.address, self.guard.ticket())
-    }
-
-    pub fn open_in_browser(&self) {
-        let link = self.single_use_link();
-        // Opening a text browser returns only when it exits.
-        std::thread::spawn(move || {
-            if webbrowser::open(&link).is_err() {
+    pub fn open_in_browser(&self, call: Option<CallId>) {
+        let browser = self.browser.clone();
+        tokio::spawn(async move {
+            if !browser.open(call.as_ref()).await {
                 tracing::warn!("no browser could be opened: open the link yourself");
             }
         });
     }
 
-    pub async fn run(self) -> std::io::Result<()> {
-        let Self { listener, guard, desk, .. } = self;
+    /// With no terminal to show a link or take Ctrl-C. It ends once no page has used it for `idle`.
+    pub async fn run_unattended(self, call: Option<CallId>, idle: Duration) -> std::io::Result<()> {
+        if !self.browser.open(call.as_ref()).await {
+            return Err(std::io::Error::other("no browser could be opened"));
+        }
+        let mut uses = self.guard.access.uses();
+        let left_unused = async { while let Ok(Ok(())) = timeout(idle, uses.changed()).await {} };
+        tokio::select! {
+            served = self.run(|_| {}) => served,
+            () = left_unused => Ok(()),
+        }
+    }
+
+    /// `say` is given a new link whenever a browser has used the last one up.
+    pub async fn run(self, say: impl Fn(&str)) -> std::io::Result<()> {
+        let Self { listener, browser, guard, desk } = self;
+        let mut links = guard.access.links();
+        let renew_links = async {
+            while links.changed().await.is_ok() {
+                let link = browser.printed_link(None);
+                say(&format!(
+                    "\nA browser has used that link up. For another browser:\n\n  {link}"
+                ));
+            }
+        };
         let app = api::routes(desk)
             .route_layer(from_fn_with_state(guard.clone(), guard::require_secret))
             .merge(guard::routes(guard.clone()))
             .merge(assets::routes())
             .layer(from_fn_with_state(guard, guard::require_own_origin));
-        axum::serve(listener.tap_io(|stream| drop(stream.set_nodelay(true))), app).await
+        let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
+        tokio::select! {
+            served = axum::serve(listener, app) => served,
+            () = renew_links => Ok(()),
+        }
     }
 }
 

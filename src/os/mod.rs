@@ -1,8 +1,10 @@
 //! The machine: its clock, the environment, and everything that differs between systems.
 
 pub mod clock;
+pub mod desktop;
 pub mod env;
 pub mod gates;
+pub mod inboxes;
 
 use std::fs::{self, File, OpenOptions};
 use std::io::{self, Write};

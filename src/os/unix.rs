@@ -106,7 +106,6 @@ pub fn spawn_detached(command: &mut std::process::Command) -> io::Result<std::pr
 }
 
 /// The child's half: out of reach of the terminal's and the host's signals.
-#[cfg(feature = "embedded")]
 pub fn detach() {
     let _ = process::setsid();
 }

@@ -92,7 +92,6 @@ pub fn spawn_detached(command: &mut std::process::Command) -> io::Result<std::pr
     command.creation_flags(DETACHED_PROCESS | CREATE_NEW_PROCESS_GROUP).spawn()
 }
 
-#[cfg(feature = "embedded")]
 pub fn detach() {}
 
 pub fn allow_many_files() {}

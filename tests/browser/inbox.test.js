@@ -1,8 +1,6 @@
 import assert from "node:assert/strict";
-import { existsSync, readFileSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { readFileSync } from "node:fs";
 import { after, before, test } from "node:test";
-import { setTimeout as sleep } from "node:timers/promises";
 
 import { World, launchBrowser, ready, shows, waitingCount } from "./support.js";
 
@@ -252,40 +250,6 @@ scenario("a lost runtime and a lost inbox are each shown, and recovered from", a
   await shows(page, "#locked", "needs the inbox's link");
   await page.evaluate((link) => void (location.href = link), link);
   await shows(page, ".row", "after the outage");
-});
-
-scenario("the secret leaves the address bar, and a ticket opens one tab", async (world) => {
-  writeFileSync(join(world.folder, "browser.sh"), 'echo "$1" > opening && mv opening opened');
-  const { link } = await world.startInbox([], { BROWSER: "sh browser.sh" });
-  const opened = join(world.folder, "opened");
-  while (!existsSync(opened)) await sleep(25);
-  const ticket = readFileSync(opened, "utf8").trim();
-  const bare = new URL("/", link).href;
-  const visits = [[ticket, "Live"], [ticket, "Locked"], [link, "Live"], [link, "Live"], [bare, "Locked"]];
-  for (const [url, state] of visits) {
-    const page = await world.visit(url);
-    await shows(page, "#connection", state);
-    assert.equal(page.url(), bare);
-  }
-});
-
-scenario("an arrival notifies a page that is not in front, without arguments", async (world) => {
-  const page = await world.open({ permissions: ["notifications"] });
-  await page.evaluate(() => {
-    // A headless page always has the focus.
-    document.hasFocus = () => false;
-    window.notified = [];
-    window.Notification = class extends Notification {
-      constructor(...args) {
-        super(...args);
-        window.notified.push([this.title, this.body]);
-      }
-    };
-  });
-  await hold(world, page, "private");
-  assert.deepEqual(await page.evaluate(() => window.notified), [
-    ["Approval needed: notes/write_note", "Asked by coding-agent"],
-  ]);
 });
 
 scenario("a dark phone shows one pane at a time, with nothing off its edge", async (world) => {

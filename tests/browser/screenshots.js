@@ -51,7 +51,7 @@ try {
   await shoot("dark");
   await page.emulateMedia({ colorScheme: "light" });
 
-  const phone = await world.visit(inbox.link, { viewport: { width: 375, height: 660 } });
+  const phone = await world.visit(await inbox.nextLink(), { viewport: { width: 375, height: 660 } });
   await shows(phone, ".row", "execute_sql");
   await shoot("phone-list", phone);
   await phone.click(".row");

@@ -16,14 +16,24 @@ const BIN = resolve(process.env.MACP_MCP_BIN ?? DEBUG_BUILD);
 /** Only a bound on a hang. */
 const PATIENCE_MS = 120_000;
 
-export function launchBrowser() {
+export const launchBrowser = () => chromium.launch(launchOptions());
+
+/** A browser that keeps its history and storage in `folder`, as a person's does. */
+export async function launchWithProfile(folder) {
+  const context = await chromium.launchPersistentContext(folder, launchOptions());
+  context.setDefaultTimeout(PATIENCE_MS);
+  return context;
+}
+
+function launchOptions() {
   const folders = process.env.PATH.split(delimiter);
   const executablePath =
     process.env.CHROMIUM ?? folders.map((folder) => join(folder, "chromium")).find(existsSync);
   if (!executablePath) throw new Error("put chromium on PATH, or its path in CHROMIUM");
   const args = ["--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"];
   args.push("--disable-background-networking", "--disable-component-update");
-  return chromium.launch({ executablePath, args });
+  // Its notifications must not reach the user's desktop.
+  return { executablePath, args, env: { ...process.env, DBUS_SESSION_BUS_ADDRESS: "disabled:" } };
 }
 
 const rule = (tool, changes) => ({
@@ -45,6 +55,7 @@ export class World {
   env = {
     ...Object.fromEntries(Object.entries(process.env).filter(([name]) => !name.startsWith("MACP_"))),
     MACP_MCP_HOME: join(this.folder, "home"),
+    MACP_MCP_INBOX_PORT: "0",
   };
   /** Script errors, and requests that left the inbox. */
   faults = [];
@@ -94,7 +105,9 @@ export class World {
 
   async startInbox(options = ["--no-open"], env = {}) {
     const inbox = this.start(["inbox", "--as", "alice", ...options], env);
-    return { ...inbox, link: await inbox.line(/http:\S+/) };
+    // A link lets one browser context in. `nextLink` gives the one that is printed then.
+    const nextLink = () => inbox.line(/http:\S+/);
+    return { ...inbox, link: await nextLink(), nextLink };
   }
 
   async startGate({ server = "notes", rules = RULES } = {}) {

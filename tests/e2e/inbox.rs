@@ -72,6 +72,22 @@ impl Inbox {
         serde_json::from_str(&reply.body).unwrap()
     }
 
+    fn status_for(&self, secret: &str) -> u16 {
+        self.send("GET /api/calls", &[("Authorization", &format!("Bearer {secret}"))], "").status
+    }
+
+    /// Does what a page does with the credential in its link.
+    fn trade(&self, credential: &str) -> String {
+        let bearer = format!("Bearer {credential}");
+        let reply = self.send("POST /api/secret", &[("Authorization", &bearer)], "");
+        assert_eq!(reply.status, 200, "{}", reply.body);
+        serde_json::from_str::<Value>(&reply.body).unwrap()["secret"].as_str().unwrap().to_owned()
+    }
+
+    fn port(&self) -> u16 {
+        self.host.split_once(':').unwrap().1.parse().unwrap()
+    }
+
     fn vote(&self, call: &Value, vote: &str) -> Reply {
         let request = format!("POST /api/calls/{}/vote", call["id"].as_str().unwrap());
         self.send(&request, &[], &json!({"vote": vote, "reason": "because"}).to_string())
@@ -183,9 +199,82 @@ fn the_browser_gets_a_ticket_that_works_once() {
     let with_ticket = |request| inbox.send(request, &[("Authorization", &bearer)], "");
 
     assert_eq!(with_ticket("GET /api/calls").status, 401);
-    assert_has(&with_ticket("POST /api/secret").body, &inbox.secret);
+    assert_eq!(inbox.status_for(&inbox.trade(&bearer["Bearer ".len()..])), 200);
     assert_eq!(with_ticket("POST /api/secret").status, 401);
     assert_eq!(inbox.get("/api/calls")["me"], "alice");
+}
+
+#[test]
+fn a_link_dies_when_a_page_uses_it_and_another_is_printed() {
+    let world = World::new();
+    let mut inbox = Inbox::start(&world);
+    assert_eq!(inbox.status_for(&inbox.secret), 200);
+    let of_page = inbox.trade(&inbox.secret);
+    assert_eq!(inbox.status_for(&inbox.secret), 401);
+    assert_eq!(inbox.send("POST /api/secret", &[], "").status, 401);
+
+    let next = inbox.line_with("http://").split_once("#secret=").unwrap().1.to_owned();
+    assert_ne!(next, of_page);
+    assert_eq!(inbox.status_for(&inbox.trade(&next)), 200);
+    assert_eq!((inbox.status_for(&next), inbox.status_for(&of_page)), (401, 200));
+}
+
+#[test]
+fn the_usual_port_is_kept_and_another_taken_only_while_it_is_busy() {
+    let mut world = World::new();
+    let usual = closed_port().port();
+    world.set("MACP_MCP_INBOX_PORT", usual);
+    let first = Inbox::start(&world);
+    assert_eq!((first.port(), first.status_for(&first.secret)), (usual, 200));
+    let mut second = Host::start(&mut world.command(&["inbox", "--as", "bob", "--no-open"]));
+    second.await_stderr(&format!("because {usual} is taken"));
+    second.kill();
+    drop(first);
+    assert_eq!(Inbox::start(&world).port(), usual);
+
+    world.set("MACP_MCP_INBOX_PORT", "http");
+    assert_has(&world.run(&["inbox"]).failure(2), "MACP_MCP_INBOX_PORT must be a number");
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_second_command_has_the_running_inbox_open_its_own_browser() {
+    let mut world = World::new();
+    let mut gate = world.gate(&policy_v1(json!({})));
+    gate.begin_call("write_note", json!({"text": "private"}));
+    let id = world.held();
+    world.write("browser.sh", "echo \"$2\" >> $1");
+    let opened = |world: &World, count: usize| {
+        let links = || std::fs::read_to_string(world.path("persons")).unwrap_or_default();
+        eventually(|| links().lines().nth(count - 1).map(str::to_owned))
+    };
+    world.set("BROWSER", "sh browser.sh persons");
+    let (first, second) = (Inbox::start(&world), Inbox::start(&world));
+
+    world.set("BROWSER", "sh browser.sh askers");
+    let ran = world.run(&["inbox", "--as", "alice", "--call", &id[..8]]);
+    let link = opened(&world, 1);
+    let ticket = link.strip_prefix(&format!("http://{}/#ticket=", first.host)).unwrap();
+    let ticket = ticket.strip_suffix(&format!("&call={id}")).unwrap();
+    let said = format!("{ran:?}");
+    assert!([ticket, &first.secret, &first.trade(ticket)].iter().all(|key| !said.contains(key)));
+    assert_has(&ran.success(), &format!("already runs on port {}", first.port()));
+    assert!(!world.path("askers").exists());
+
+    // Another name, or another port, is another inbox.
+    for args in [&["inbox", "--as", "bob"][..], &["inbox", "--as", "alice", "--port", "0"]] {
+        assert_ne!(Inbox::run(&world, args).host, first.host);
+    }
+    assert_has(&world.run(&["inbox", "--call", "a&secret=b"]).failure(2), "only letters");
+
+    drop(first);
+    let doors = || std::fs::read_dir(world.path("home/inboxes")).unwrap().flatten();
+    let answers = |door: std::fs::DirEntry| {
+        std::os::unix::net::UnixStream::connect(door.path().join("socket")).is_ok()
+    };
+    eventually(|| doors().any(answers).then_some(()));
+    world.run(&["inbox", "--as", "alice"]).success();
+    assert_has(&opened(&world, 2), &second.host);
 }
 
 #[cfg(target_os = "linux")]

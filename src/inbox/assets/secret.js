@@ -1,24 +1,43 @@
-// What lets this browser in. The server's side is guard.rs.
+// What lets this browser in. The server's side is access.rs.
 
-/** Moves the credential out of the address bar, to where a reload finds it. The rest of the fragment stays. */
+const STORED = "secret";
+const RETRY_MS = 1000;
+
+let held = "";
+
+/**
+ * Trades the link's credential, which the browser's history keeps, for one that was never in a URL.
+ * That one is stored for this address, where a new tab finds it. The rest of the fragment stays.
+ */
 export async function takeSecret() {
   const fragment = new URLSearchParams(location.hash.slice(1));
-  const [ticket, given] = [fragment.get("ticket"), fragment.get("secret")];
+  const credential = fragment.get("ticket") ?? fragment.get("secret");
   fragment.delete("ticket");
   fragment.delete("secret");
   history.replaceState(history.state, "", fragment.size ? `/#${fragment}` : "/");
-  const taken = (ticket && (await exchange(ticket))) || given;
-  if (taken) sessionStorage.setItem("secret", taken);
+  // Also in a browser that is already in, since only the trade uses the link up.
+  const traded = credential && (await trade(credential));
+  if (traded) localStorage.setItem(STORED, traded);
+  held = localStorage.getItem(STORED) ?? "";
+  // Another tab has been let into a new inbox at this address, which may be another approver's.
+  addEventListener("storage", ({ key }) => {
+    if (key === STORED) location.reload();
+  });
 }
 
-export const secret = () => sessionStorage.getItem("secret") ?? "";
+export const secret = () => held;
 
 /**
  * @param {string} credential
  * @returns {Promise<string | undefined>}
  */
-async function exchange(credential) {
+async function trade(credential) {
   const headers = { authorization: `Bearer ${encodeURIComponent(credential)}` };
-  const answer = await fetch("/api/secret", { method: "POST", headers }).catch(() => null);
-  return (await answer?.json())?.secret;
+  for (;;) {
+    try {
+      return (await (await fetch("/api/secret", { method: "POST", headers })).json()).secret;
+    } catch {
+      await new Promise((resume) => setTimeout(resume, RETRY_MS));
+    }
+  }
 }

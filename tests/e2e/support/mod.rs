@@ -74,6 +74,10 @@ impl World {
             command.env_remove(name);
         }
         command.args(args).current_dir(self.folder.path()).env("MACP_MCP_HOME", self.path("home"));
+        // No test may reach the user's desktop, or take the port of their inbox.
+        command
+            .env("DBUS_SESSION_BUS_ADDRESS", format!("unix:path={}", self.path("bus").display()));
+        command.env("MACP_MCP_INBOX_PORT", "0");
         command.envs(self.env.iter().cloned());
         command
     }
