@@ -77,7 +77,7 @@ fn print(policy: &Policy, explanation: Explanation) {
         ),
         (
             "label",
-            policy.label(decider).filter(|_| refusal.is_none()).unwrap_or_default().to_owned(),
+            policy.label(decider).filter(|_| refusal.is_none()).unwrap_or_default().to_string(),
         ),
         ("refusal", refusal.unwrap_or_default()),
         ("context_id", context_id.unwrap_or_else(|| "none: an integer is too large".to_owned())),

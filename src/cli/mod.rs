@@ -15,6 +15,7 @@ mod init;
 mod output;
 #[cfg(feature = "embedded")]
 mod receipt;
+mod reload;
 #[cfg(feature = "embedded")]
 mod runtime;
 mod upstream;
@@ -74,6 +75,8 @@ enum Command {
     Init(init::Args),
     /// Stand between an MCP host and its servers, holding calls as a policy says
     Gate(gate::Args),
+    /// Check an edited policy, and have your running gates take it
+    Reload(reload::Args),
     /// See and decide held calls in this terminal
     Approvals(approvals::Args),
     /// See and decide held calls in a browser
@@ -221,6 +224,7 @@ fn run(command: Option<Command>) -> Outcome {
         #[cfg(feature = "embedded")]
         Some(Command::Receipt(command)) => block_on(receipt::run(command)),
         Some(Command::Gate(args)) => gate::run(args),
+        Some(Command::Reload(args)) => block_on(reload::run(args)),
         Some(Command::Approvals(args)) => block_on(approvals::run(args)),
         Some(Command::Inbox(args)) => block_on(inbox::run(args)),
         Some(Command::Approver(identity)) => serve_tools(identity.agent()?, "an approver's tools"),

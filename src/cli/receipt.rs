@@ -118,6 +118,10 @@ fn describe(checked: &Checked, is_signed: bool) {
                 .iter()
                 .map(|ballot| ("Vote", format!("[{}] {ballot}", checked.level().name()))),
         );
+        rows.extend(reason.permit.iter().map(|permit| {
+            let until = crate::text::timestamp(permit.expires_at_unix_ms);
+            ("Permit", format!("{}: {}, until {until}", permit.id, permit.scope()))
+        }));
         rows.push(("Context", reason.context_id.clone()));
         rows.extend(
             reason

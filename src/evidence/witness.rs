@@ -8,9 +8,8 @@ use serde_json::{Value, json};
 
 use crate::model::call::Call;
 use crate::model::commitment::Reason;
-use crate::model::permit::Permit;
 use crate::model::request::Request;
-use crate::model::tally::{Approval, Mode, RuleNote, Tally, Verdict, Vote};
+use crate::model::tally::{Approval, Mode, RuleNote, Tally, Verdict, has_rejection};
 use crate::wire;
 use crate::wire::pb::{CommitmentPayload, Envelope, SessionStartPayload};
 
@@ -41,11 +40,7 @@ pub fn check(history: &[Envelope], commitment: &Envelope) -> Result<Option<Value
     require(reason.ballots == tally.ballots(), "those are not the ballots that were cast")?;
     let outcome = tally.verdict().map(|verdict| verdict == Verdict::Approve);
     require(outcome == Some(payload.outcome_positive), "the ballots do not give that outcome")?;
-    let was_given = |permit: &Permit| {
-        let dirs = permit.under.iter().map(|bound| bound.dir.as_str()).collect();
-        (permit.server.as_str(), permit.tool.as_str()) == (call.server(), call.tool())
-            && tally.narrowest_permit() == Some((permit.for_ms, dirs))
-    };
+    let was_given = |permit| tally.gives(permit);
     require(reason.permit.as_ref().is_none_or(was_given), "the ballots do not give that permit")?;
     Ok(Some(witnessed(initiator)))
 }
@@ -54,8 +49,7 @@ pub fn check(history: &[Envelope], commitment: &Envelope) -> Result<Option<Value
 pub fn veto(history: &[Envelope]) -> Option<Value> {
     let (initiator, tally) = counted(history).ok()?;
     let (call, approval) = (tally.call(), tally.approval());
-    let is_vetoed =
-        approval.veto && tally.ballots().iter().any(|ballot| ballot.vote == Vote::Reject);
+    let is_vetoed = approval.veto && has_rejection(tally.ballots());
     is_vetoed.then(|| {
         json!({
             "receipt_format": wire::VETO_FORMAT,
@@ -112,6 +106,7 @@ fn question(history: &[Envelope]) -> Result<(&str, Tally), Disagreement> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::model::tally::Vote;
     use crate::model::tally::tests::envelope;
     use crate::wire::pb::quorum::ApprovalRequestPayload;
 

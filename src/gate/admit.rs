@@ -3,8 +3,8 @@
 
 use std::io;
 
-use super::authority::Approved;
-use super::classify::{self, Present};
+use super::authority::{Approved, Present};
+use super::classify;
 use super::refusal::Refusal;
 use crate::evidence::audit::{Entry, Synced};
 use crate::transport::stdio::CaughtUp;
@@ -34,13 +34,13 @@ pub fn clear(recorded: Recorded, _: CaughtUp, present: Present) -> Result<Cleare
     Ok(Cleared(recorded))
 }
 
-/// Its TTL has not run out, and after all that the model has seen, the policy asks for no more.
-fn stands(call: &Approved, present: Present) -> Result<(), Refusal> {
-    match classify::decide_again(call.grant.call(), &present) {
-        _ if present.now > call.hold.expires_at => Err(call.lapse()),
-        (rule, Ok(Some(asked))) if asked != call.hold.approval => {
-            Err(Refusal::superseded(call.tool(), rule))
-        }
+/// Its time has not run out, the policy asks for no more after all that the model has seen, and a
+/// permit that it relies on still covers it.
+fn stands(call: &Approved, Present { policy, permits, seen, now }: Present) -> Result<(), Refusal> {
+    match classify::decide_again(call.grant.call(), policy, seen) {
+        _ if now > call.hold.expires_at => Err(call.lapse()),
+        (rule, Ok(Some(asked))) if asked != call.hold.approval => Err(call.superseded(rule)),
+        (rule, Ok(Some(_))) if !permits.uphold(call, &policy.text(rule), now) => Err(call.lapse()),
         (_, verdict) => verdict.map(drop),
     }
 }

@@ -11,6 +11,7 @@ mod connection;
 mod driver;
 mod limits;
 mod refusal;
+mod reload;
 #[cfg(test)]
 mod simulation;
 mod switchboard;
@@ -21,4 +22,5 @@ pub use self::admit::Cleared;
 pub use self::driver::{Audit, Options};
 pub use self::limits::Limits;
 pub use self::refusal::REFUSAL_META_KEY;
+pub use self::reload::{Reloaded, Report, reload_gates};
 pub use self::writer::UpstreamWriter;

@@ -6,8 +6,6 @@ use serde::Serialize;
 use serde_json::json;
 
 use crate::macp::Code;
-use crate::macp::session::{Grant, Proof};
-
 use crate::macp::RuntimeError;
 use crate::model::Outcome;
 use crate::model::call::CallError;
@@ -18,6 +16,8 @@ use crate::wire::jsonrpc::{self, ErrorCode, Id};
 use crate::wire::pb::SessionState;
 
 pub const REFUSAL_META_KEY: &str = "io.multiagentcoordinationprotocol/refusal";
+
+pub const WHERE_TO_DECIDE: &str = "`macp-mcp inbox` or `macp-mcp approvals watch`";
 
 #[derive(Clone, Debug)]
 pub struct Refusal {
@@ -108,6 +108,14 @@ impl Refusal {
         Self::new(Outcome::Expired, text)
     }
 
+    /// It claims no approval: the call never had one of its own.
+    pub(super) fn permit_unused(tool: &str, permit: &str) -> Self {
+        let text = format!(
+            "PERMIT_UNUSED: tool call {tool} was not run. Permit {permit} covered it, but by the time that it could run, the permit had ended or no longer applied, or its caller had stopped waiting. Repeat the call, and it is judged anew"
+        );
+        Self::new(Outcome::Refused, text)
+    }
+
     pub(super) fn too_large(tool: &str, bytes: usize) -> Self {
         let text = format!(
             "PAYLOAD_TOO_LARGE: tool call {tool} is {bytes} bytes in canonical form, which is more than the runtime accepts for approval (1048576 by default)"
@@ -132,7 +140,7 @@ impl Refusal {
     pub(super) fn pending(tool: &str, session_id: Option<&str>) -> Self {
         let place = session_id.map(|id| format!(" in session {id}")).unwrap_or_default();
         let text = format!(
-            "APPROVAL_PENDING: tool call {tool} has not run, and still awaits approval{place}. Repeat the same call, with the same arguments, to go on waiting"
+            "APPROVAL_PENDING: tool call {tool} has not run, and still awaits approval{place}. Repeat the same call, with the same arguments, to go on waiting. Tell the user that it can be decided in {WHERE_TO_DECIDE}; never run those yourself"
         );
         Self::new(Outcome::Pending, text)
     }
@@ -233,13 +241,6 @@ impl Refusal {
     }
 }
 
-impl From<&Grant> for SessionSummary {
-    fn from(grant: &Grant) -> Self {
-        let Proof { session_id, ballots, commitment_hash, .. } = grant.proof().clone();
-        Self { session_id, ballots, commitment_hash: Some(commitment_hash) }
-    }
-}
-
 impl From<CallError> for Refusal {
     fn from(error: CallError) -> Self {
         Self::new(Outcome::Refused, error.to_string())
@@ -296,6 +297,7 @@ mod tests {
             Refusal::not_yet_forwarded("pay", false),
             Refusal::stray_key("pay", "params.input"),
             Refusal::approval_lapsed("pay", "SID"),
+            Refusal::permit_unused("pay", "PID"),
             Refusal::cancelled("pay", "the gate is shutting down"),
             Refusal::server_gone("pay", "bank"),
             Refusal::timed_out("pay", 30_000),

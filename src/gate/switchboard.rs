@@ -5,19 +5,18 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 use std::sync::Arc;
 
-use super::authority::{Authority, Decision, News};
+use super::authority::{Authority, Decision, Given, News};
 use super::connection::{Connection, Shared};
 use super::limits::Limits;
 use super::refusal::Refusal;
 use super::turn::{Effect, StepId, Ticket, Turn};
 use super::writer::UpstreamWriter;
 use crate::evidence::audit::Synced;
-use crate::model::{CallNumber, Caller, ConnectionId, Upstream};
+use crate::model::{CallNumber, Caller, ConnectionId, GateRun, Upstream};
 use crate::policy::Policy;
 use crate::transport::lines::Line;
 use crate::transport::stdio::CaughtUp;
 
-#[derive(Debug)]
 pub enum Event {
     /// A client has come, and its upstreams are up. The id is never used again.
     Connected(ConnectionId, Caller),
@@ -37,11 +36,26 @@ pub enum Event {
     Counted {
         call: CallNumber,
         awaited: Vec<String>,
+        has_rejection: bool,
     },
     Decided {
         call: CallNumber,
         decision: Decision,
+        permit: Option<Given>,
     },
+    Redeemed {
+        permit: String,
+        call: CallNumber,
+        result: Decision,
+    },
+    /// Its session is over, or is being closed.
+    PermitEnded {
+        permit: String,
+        why: String,
+    },
+
+    /// It has the same servers as the one before.
+    Reloaded(Arc<Policy>),
 
     Written(Ticket, io::Result<()>),
     Synced(StepId, io::Result<Synced>),
@@ -61,8 +75,8 @@ pub struct Switchboard {
 }
 
 impl Switchboard {
-    pub fn new(policy: Arc<Policy>, limits: Limits, keeps_log: bool) -> Self {
-        let authority = Authority::new(policy, limits, keeps_log);
+    pub fn new(policy: Arc<Policy>, limits: Limits, run: GateRun, keeps_log: bool) -> Self {
+        let authority = Authority::new(policy, limits, run, keeps_log);
         let shared = Shared { authority, turn: Turn::default(), writer: UpstreamWriter::default() };
         Self { shared, connections: BTreeMap::new(), wakes: BTreeSet::new() }
     }
@@ -95,10 +109,25 @@ impl Switchboard {
                 let news = authority.on_opened(turn, call, session_id, expires_at);
                 self.tell(news);
             }
-            Event::Counted { call, awaited } => authority.on_counted(call, awaited),
-            Event::Decided { call, decision } => {
-                let news = authority.on_decided(turn, call, decision);
+            Event::Counted { call, awaited, has_rejection } => {
+                authority.on_counted(call, awaited, has_rejection)
+            }
+            Event::Decided { call, decision, permit } => {
+                let news = authority.on_decided(turn, call, decision, permit);
                 self.tell(news);
+            }
+            Event::Redeemed { permit, call, result } => {
+                let news = authority.on_redeemed(turn, &permit, call, result);
+                self.tell(news);
+            }
+            Event::PermitEnded { permit, why } => {
+                authority.end_permits(turn, &why, |live| live.id() == permit)
+            }
+
+            Event::Reloaded(policy) => {
+                authority.reload(turn, policy);
+                self.with_each(Connection::on_reload);
+                self.shared.authority.end_outdated_permits(&mut self.shared.turn);
             }
 
             Event::Written(Ticket::Authority(call), result) => {
@@ -124,10 +153,9 @@ impl Switchboard {
             }
             Event::Shutdown => {
                 let why = "the gate is shutting down";
-                authority.drop_parked(turn, None, |tool| Refusal::cancelled(tool, why));
-                for id in self.connections.keys().copied().collect::<Vec<_>>() {
-                    self.with(id, |on, cx| on.stop_waiting(cx, why));
-                }
+                authority.drop_parked(turn, |_| true, |tool| Refusal::cancelled(tool, why));
+                self.with_each(|on, cx| on.stop_waiting(cx, why));
+                self.shared.authority.end_permits(&mut self.shared.turn, why, |_| true);
             }
         }
     }
@@ -165,6 +193,12 @@ impl Switchboard {
     fn tell(&mut self, news: Option<(ConnectionId, CallNumber, News)>) {
         if let Some((id, call, news)) = news {
             self.with(id, |on, cx| on.on_hold_news(cx, call, news));
+        }
+    }
+
+    fn with_each(&mut self, act: impl Fn(&mut Connection, &mut Shared)) {
+        for id in self.connections.keys().copied().collect::<Vec<_>>() {
+            self.with(id, &act);
         }
     }
 

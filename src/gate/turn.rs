@@ -1,10 +1,12 @@
 //! What the core asks of its driver.
 
 use std::collections::VecDeque;
+use std::sync::Arc;
 
 use crate::evidence::audit::Entry;
+use crate::model::call::Call;
 use crate::model::tally::Tally;
-use crate::model::{CallNumber, ConnectionId, Upstream};
+use crate::model::{CallNumber, ConnectionId, Source, Upstream};
 use crate::observe;
 
 /// Something that a connection does once the driver has answered.
@@ -43,8 +45,16 @@ pub enum Effect {
     /// Answer with `CaughtUp`, once the step's client has no unread line.
     CatchUp(StepId),
     /// Open a session, and answer with `Opened`, `Counted` and finally `Decided`.
-    Seek(CallNumber, Tally),
+    Seek(CallNumber, Tally, Box<Source>),
     Withdraw(CallNumber),
+    /// Put a use of the permit to the runtime, and answer with `Redeemed`.
+    Redeem {
+        permit: String,
+        number: CallNumber,
+        call: Arc<Call>,
+    },
+    /// Close the permit's session.
+    EndPermit(String),
     /// Answer with `UpstreamBack` or `UpstreamGone`.
     Restart(Upstream),
     Observe(observe::Event),

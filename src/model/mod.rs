@@ -12,4 +12,4 @@ pub mod target;
 
 pub use self::handles::{CallNumber, Caller, ConnectionId, ServerId, Upstream};
 pub use self::outcome::{EffectKind, Outcome};
-pub use self::source::Source;
+pub use self::source::{GateRun, Source};

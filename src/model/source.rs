@@ -6,6 +6,25 @@ use super::CallNumber;
 use crate::wire;
 use crate::wire::pb::SessionStartPayload;
 
+/// One run of a gate.
+#[derive(Clone, Default)]
+pub struct GateRun {
+    /// Also the id of its audit log. Ids sort by the second in which their runs began.
+    pub id: String,
+    /// The folder in which it was started.
+    pub project: Option<String>,
+}
+
+impl GateRun {
+    pub fn begin() -> Self {
+        let random = uuid::Uuid::new_v4().simple().to_string();
+        let id = format!("{}-{}", jiff::Timestamp::now().strftime("%Y%m%dT%H%M%SZ"), &random[..8]);
+        // A host with no project starts its servers at the root.
+        let folder = std::env::current_dir().ok().filter(|folder| folder.parent().is_some());
+        Self { id, project: folder.map(|folder| folder.display().to_string()) }
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Source {
     /// One run of a gate. It is also the id of that run's audit log.

@@ -7,7 +7,7 @@ use prost::Message;
 use serde::{Deserialize, Serialize};
 
 use crate::model::call::Call;
-use crate::model::permit::PermitTerms;
+use crate::model::permit::{Permit, PermitTerms};
 use crate::wire::pb::{Envelope, SessionStartPayload, decision, quorum};
 use crate::{text, wire};
 
@@ -249,6 +249,10 @@ impl std::fmt::Display for Ballot {
     }
 }
 
+pub fn has_rejection(ballots: &[Ballot]) -> bool {
+    ballots.iter().any(|ballot| ballot.vote == Vote::Reject)
+}
+
 pub fn approvals(ballots: &[Ballot]) -> usize {
     ballots.iter().filter(|ballot| ballot.vote == Vote::Approve).count()
 }
@@ -298,7 +302,7 @@ impl Tally {
         let outstanding = self.approval.approvers.len() - self.ballots.len();
         if approvals + outstanding < self.approval.threshold {
             Some(Verdict::Deny)
-        } else if self.approval.veto && self.ballots.iter().any(|b| b.vote == Vote::Reject) {
+        } else if self.approval.veto && has_rejection(&self.ballots) {
             Some(Verdict::Veto)
         } else {
             (approvals >= self.approval.threshold).then_some(Verdict::Approve)
@@ -313,6 +317,12 @@ impl Tally {
             approving.map(|ballot| ballot.permit.as_ref()).collect::<Option<_>>()?;
         let for_ms = terms.iter().map(|terms| terms.for_ms).fold(offer, u64::min);
         Some((for_ms, terms.iter().filter_map(|terms| terms.under.as_deref()).collect()))
+    }
+
+    pub(crate) fn gives(&self, permit: &Permit) -> bool {
+        let dirs = permit.under.iter().map(|bound| bound.dir.as_str()).collect();
+        (permit.server.as_str(), permit.tool.as_str()) == (self.call.server(), self.call.tool())
+            && self.narrowest_permit() == Some((permit.for_ms, dirs))
     }
 
     pub(crate) fn awaited(&self) -> impl Iterator<Item = &String> {

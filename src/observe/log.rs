@@ -97,12 +97,31 @@ impl Sink for Log {
                 let (verb, detail) = match verdict {
                     Verdict::Approved { commitment_hash } => ("approved", commitment_hash),
                     Verdict::Refused { why, .. } => ("refused", why),
+                    Verdict::Covered { permit } => {
+                        ("stopped asking, because a permit covers", permit)
+                    }
                 };
                 let (server, tool) = (call.server(), call.tool());
                 info!("{verb} {server}/{tool} in session {session_id} ({votes}): {detail}");
             }
+            Event::PermitGiven(issued) => {
+                let (permit, who) = (&issued.permit, issued.granted_by.join(", "));
+                let (id, scope, until) =
+                    (&permit.id, permit.scope(), text::timestamp(permit.expires_at_unix_ms));
+                info!(
+                    "{who} permitted {scope} until {until}; end that with: macp-mcp approvals revoke {id}"
+                );
+            }
+            Event::Permitted { call, permit } => {
+                info!("permit {permit} covers a call of {}/{}", call.server(), call.tool())
+            }
+            Event::PermitEnded { permit, why } => info!("permit {permit} has ended: {why}"),
+            Event::Reloaded { changes } => info!("reloaded the policy (differences: {changes})"),
             Event::Refused { server, tool, why } => info!("refused {server}/{tool}: {why}"),
-            Event::Stopped { session_id, why } => {
+            Event::Stopped { session_id: None, why } => {
+                warn!("did not run a permitted call: {why}")
+            }
+            Event::Stopped { session_id: Some(session_id), why } => {
                 warn!("did not run the call of session {session_id}: {why}")
             }
             Event::ServerFailed { server, status } => {

@@ -10,6 +10,7 @@ use std::time::Duration;
 pub use self::webhook::{Webhook, WebhookError};
 use crate::model::Outcome;
 use crate::model::call::Call;
+use crate::model::permit::Issued;
 use crate::model::tally::{Approval, Ballot};
 
 #[derive(Debug)]
@@ -28,15 +29,29 @@ pub enum Event {
         ballots: Vec<Ballot>,
         verdict: Verdict,
     },
+    PermitGiven(Arc<Issued>),
+    /// It needs no decision of its own.
+    Permitted {
+        call: Arc<Call>,
+        permit: String,
+    },
+    PermitEnded {
+        permit: String,
+        why: String,
+    },
+    /// The gate has taken another policy.
+    Reloaded {
+        changes: usize,
+    },
     /// It was refused, and had no session.
     Refused {
         server: String,
         tool: String,
         why: String,
     },
-    /// It was approved, and failed a later check.
+    /// It was approved, or with no session of its own permitted, and failed a later check.
     Stopped {
-        session_id: String,
+        session_id: Option<String>,
         why: String,
     },
     TimedOut {
@@ -52,8 +67,17 @@ pub enum Event {
 
 #[derive(Debug)]
 pub enum Verdict {
-    Approved { commitment_hash: String },
-    Refused { outcome: Outcome, why: String },
+    Approved {
+        commitment_hash: String,
+    },
+    Refused {
+        outcome: Outcome,
+        why: String,
+    },
+    /// It was left undecided, because this permit covers the call.
+    Covered {
+        permit: String,
+    },
 }
 
 /// A sink never makes the gate wait: what it has no room for, it drops.

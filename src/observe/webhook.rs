@@ -105,11 +105,15 @@ impl Sink for Webhook {
                 let outcome = match verdict {
                     Verdict::Approved { .. } => "approved".to_owned(),
                     Verdict::Refused { outcome, .. } => outcome.to_string(),
+                    Verdict::Covered { .. } => "permitted".to_owned(),
                 };
                 // Reasons are left out, because they may quote the arguments.
                 let votes: String = ballots
                     .iter()
-                    .map(|b| format!(" {} {}.", b.voter, b.vote.past_tense()))
+                    .map(|b| {
+                        let permit = if b.permit.is_some() { ", with a permit" } else { "" };
+                        format!(" {} {}{permit}.", b.voter, b.vote.past_tense())
+                    })
                     .collect();
                 let text = format!("{}: {outcome}.{votes} Session {session_id}.", name(call));
                 self.send(

@@ -120,6 +120,7 @@ pub fn allow_many_files() {
 }
 
 pub type LocalStream = UnixStream;
+pub type Accepted = UnixStream;
 
 fn is_same_user(stream: &UnixStream) -> bool {
     stream.peer_cred().is_ok_and(|peer| peer.uid() == process::geteuid().as_raw())
@@ -135,14 +136,12 @@ pub async fn connect_local(address: &str) -> io::Result<LocalStream> {
 }
 
 /// A socket that only this user can reach.
-#[cfg_attr(not(feature = "embedded"), allow(dead_code))]
 pub struct LocalListener {
     listener: UnixListener,
     address: String,
     _short_folder: Option<tempfile::TempDir>,
 }
 
-#[cfg_attr(not(feature = "embedded"), allow(dead_code))]
 impl LocalListener {
     /// The caller must be the only process that listens for `folder`.
     pub fn bind(folder: &Path) -> io::Result<Self> {

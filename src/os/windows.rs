@@ -96,6 +96,7 @@ pub fn detach() {}
 
 pub fn allow_many_files() {}
 
+pub type Accepted = NamedPipeServer;
 pub type LocalStream = NamedPipeClient;
 
 pub async fn connect_local(address: &str) -> io::Result<LocalStream> {
@@ -110,13 +111,11 @@ pub async fn connect_local(address: &str) -> io::Result<LocalStream> {
 }
 
 /// A named pipe, to which by default only its creator and administrators may write.
-#[cfg_attr(not(feature = "embedded"), allow(dead_code))]
 pub struct LocalListener {
     next: NamedPipeServer,
     address: String,
 }
 
-#[cfg_attr(not(feature = "embedded"), allow(dead_code))]
 impl LocalListener {
     pub fn bind(_: &Path) -> io::Result<Self> {
         let address = format!(r"\\.\pipe\macp-mcp-{}", uuid::Uuid::new_v4());

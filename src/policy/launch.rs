@@ -8,7 +8,7 @@ use super::{Policy, Version};
 use crate::os;
 use crate::os::env::TOKEN_VARIABLE;
 
-#[derive(Default)]
+#[derive(Clone, Default, PartialEq)]
 pub struct Server {
     /// The name that rules and `context_id`s use.
     pub key: String,

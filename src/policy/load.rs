@@ -4,11 +4,13 @@ use std::num::NonZeroU64;
 use std::path::Path;
 use std::sync::Arc;
 
+use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::{
-    Condition, Effect, Flaw, Glob, Policy, PolicyFault, Rule, Server, UNKNOWN_LABEL, Version,
+    Condition, Effect, Flaw, Glob, Policy, PolicyFault, Rule, RuleText, Server, UNKNOWN_LABEL,
+    Version,
 };
 use crate::model::tally::{Approval, Mode};
 use crate::os::env::TOKEN_VARIABLE;
@@ -134,16 +136,19 @@ impl ApprovalFields {
     }
 }
 
-fn each_rule<R>(
+fn each_rule<R: Serialize>(
     rules: Vec<R>,
-    convert: impl Fn(R) -> Result<Rule, Flaw>,
+    convert: impl Fn(R, RuleText) -> Result<Rule, Flaw>,
 ) -> Result<Vec<Rule>, Flaw> {
-    let at = |(index, rule)| convert(rule).map_err(|flaw| flaw.under(format!("rules[{index}]")));
+    let at = |(index, rule)| {
+        let text = RuleText(json::canonical(&serde_json::json!(&rule)).into());
+        convert(rule, text).map_err(|flaw| flaw.under(format!("rules[{index}]")))
+    };
     rules.into_iter().enumerate().map(at).collect()
 }
 
 fn version_1(file: PolicyV1, digest: String, gate_id: &str) -> Result<Policy, Flaw> {
-    let rules = each_rule(file.rules, |rule| {
+    let rules = each_rule(file.rules, |rule, text| {
         let description = rule.description.map(String::from);
         let approval = ApprovalFields {
             mode: match rule.mode {
@@ -165,6 +170,7 @@ fn version_1(file: PolicyV1, digest: String, gate_id: &str) -> Result<Policy, Fl
             effect: approval.into_effect(gate_id)?,
             label: Some(UNKNOWN_LABEL.into()),
             description,
+            text,
         })
     })?;
     Ok(Policy {
@@ -202,7 +208,7 @@ fn version_2(file: PolicyV2, digest: String, folder: &Path, gate_id: &str) -> Re
     Ok(Policy {
         version: Version::V2,
         digest,
-        rules: each_rule(file.rules, |rule| rule_2(rule, &servers, gate_id))?,
+        rules: each_rule(file.rules, |rule, text| rule_2(rule, text, &servers, gate_id))?,
         servers,
         allows_by_default: file.default == PolicyV2Default::Allow,
         hold_ms: Some(file.hold_ms.unwrap_or(DEFAULT_HOLD_MS).min(2 * MAX_TTL_MS))
@@ -260,7 +266,7 @@ fn check_names(rule: &RuleV2) -> Result<(), Flaw> {
     }
 }
 
-fn rule_2(rule: RuleV2, servers: &[Server], gate_id: &str) -> Result<Rule, Flaw> {
+fn rule_2(rule: RuleV2, text: RuleText, servers: &[Server], gate_id: &str) -> Result<Rule, Flaw> {
     check_names(&rule)?;
     let description = rule.description.map(String::from);
     let approval_fields = [
@@ -314,5 +320,6 @@ fn rule_2(rule: RuleV2, servers: &[Server], gate_id: &str) -> Result<Rule, Flaw>
         effect,
         label: (label != "none").then(|| label.into()),
         description,
+        text,
     })
 }

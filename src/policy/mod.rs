@@ -1,5 +1,6 @@
 //! A gate's policy, and how it decides a call. Both file versions load into this one type.
 
+mod changes;
 mod condition;
 mod facts;
 mod fault;
@@ -10,10 +11,11 @@ mod warnings;
 
 use std::collections::BTreeSet;
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use wildmatch::WildMatch;
 
+pub use self::changes::NeedsRestart;
 pub use self::condition::{Condition, Failure, Trial, is_under};
 pub use self::facts::Facts;
 pub use self::fault::{Flaw, PolicyFault};
@@ -58,7 +60,12 @@ pub struct Rule {
     /// `None` adds nothing to `seen`.
     pub label: Option<Arc<str>>,
     pub description: Option<String>,
+    pub text: RuleText,
 }
+
+/// A rule in canonical JSON. It names the rule across reloads, which change its place.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct RuleText(Arc<str>);
 
 #[derive(Clone, PartialEq)]
 pub enum Effect {
@@ -202,8 +209,14 @@ impl Policy {
         }
     }
 
-    pub fn label(&self, decider: Decider) -> Option<&str> {
-        self.rule(decider).map_or(Some(UNKNOWN_LABEL), |rule| rule.label.as_deref())
+    pub fn label(&self, decider: Decider) -> Option<Arc<str>> {
+        static UNKNOWN: LazyLock<Arc<str>> = LazyLock::new(|| UNKNOWN_LABEL.into());
+        self.rule(decider).map_or_else(|| Some(UNKNOWN.clone()), |rule| rule.label.clone())
+    }
+
+    /// Empty for the default.
+    pub fn text(&self, decider: Decider) -> RuleText {
+        self.rule(decider).map(|rule| rule.text.clone()).unwrap_or_default()
     }
 
     /// All that can decide some call of this tool, in order.

@@ -17,6 +17,8 @@ use crate::wire::json::quote;
 /// A first `npx` has to fetch its server.
 const ANSWER_WITHIN: Duration = Duration::from_secs(120);
 
+const PERMIT_MS: u64 = 3_600_000;
+
 /// A server as the user runs it today. Not `Debug`: it may hold secrets.
 pub struct Candidate {
     /// `None` takes the name that the server gives itself.
@@ -185,13 +187,14 @@ pub fn policy_text(servers: &[Discovered], approver: &str) -> String {
                 ("tool", json!(tool)),
                 ("effect", json!(if *read_only { "allow" } else { "approve" })),
                 ("participants", json!((!read_only).then_some([approver]))),
+                ("permit_ms", json!((!read_only).then_some(PERMIT_MS))),
             ];
             rules.push(format!("    {}", one_line(fields)));
         }
     }
     let (entries, rules) = (entries.join(",\n"), rules.join(",\n"));
     format!(
-        "{{\n  \"version\": 2,\n  \"default\": \"deny\",\n  \"servers\": {{\n{entries}\n  }},\n  \"rules\": [\n{rules}\n  ]\n}}\n"
+        "{{\n  \"version\": 2,\n  \"default\": \"deny\",\n  \"notify_desktop\": true,\n  \"servers\": {{\n{entries}\n  }},\n  \"rules\": [\n{rules}\n  ]\n}}\n"
     )
 }
 

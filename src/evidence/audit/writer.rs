@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use super::record::{Entry, FORMAT, Record};
+use crate::model::GateRun;
 use crate::model::commitment::Anchor;
 use crate::os::{self, clock};
 
@@ -42,16 +43,15 @@ struct Tail {
 }
 
 impl Log {
-    pub fn new(folder: &Path, gate: &str, policy_digest: &str) -> Self {
-        let random = uuid::Uuid::new_v4().simple().to_string();
-        let id = format!("{}-{}", jiff::Timestamp::now().strftime("%Y%m%dT%H%M%SZ"), &random[..8]);
+    pub fn new(folder: &Path, run: &GateRun, gate: &str, policy_digest: &str) -> Self {
+        let GateRun { id, project } = run.clone();
         let start = Entry::Start {
             format: FORMAT.to_owned(),
             log: id.clone(),
             gate: gate.to_owned(),
             gate_version: env!("CARGO_PKG_VERSION").to_owned(),
             policy_digest: policy_digest.to_owned(),
-            project: None,
+            project,
         };
         Self {
             folder: folder.to_owned(),
@@ -60,6 +60,10 @@ impl Log {
             tail: Mutex::default(),
             sync_turn: Default::default(),
         }
+    }
+
+    pub fn folder(&self) -> &Path {
+        &self.folder
     }
 
     pub fn has_unsynced(&self) -> bool {

@@ -7,9 +7,11 @@ use serde::Serialize;
 
 use crate::evidence::audit::Entry;
 use crate::evidence::audit::reader::{self, Chain};
-use crate::model::Outcome;
+use crate::model::CallNumber;
 use crate::model::commitment::{Anchor, Reason};
+use crate::model::permit::Permit;
 use crate::model::tally::Ballot;
+use crate::model::{EffectKind, Outcome};
 
 /// What a receipt says that a log must hold.
 pub struct Witness {
@@ -17,6 +19,7 @@ pub struct Witness {
     commitment_hash: String,
     is_positive: bool,
     ballots: Vec<Ballot>,
+    permit: Option<Permit>,
     pub anchor: Anchor,
 }
 
@@ -33,6 +36,7 @@ impl Witness {
             commitment_hash,
             is_positive,
             ballots: reason.ballots,
+            permit: reason.permit,
             anchor: reason.audit?,
         })
     }
@@ -50,6 +54,44 @@ pub struct LogCheck {
     pub after_last_commitment: u64,
     /// Sessions that a receipt shows as approved, and whose call has no outcome in the log.
     pub approved_without_outcome: BTreeSet<String>,
+}
+
+/// Holds each use of a permit to the decision that gave it, which a receipt confirms in turn.
+#[derive(Default)]
+struct Permits {
+    /// Each with its server and tool.
+    given: HashMap<String, (String, String)>,
+    undecided: HashMap<CallNumber, (String, String)>,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error(
+    "it says that permit {0} covers call {1}, but no decision before it gave that permit for that tool"
+)]
+struct Ungiven(String, CallNumber);
+
+impl Permits {
+    fn follow(&mut self, entry: &Entry) -> Result<(), Ungiven> {
+        match entry {
+            Entry::Call { call, server, tool, effect: EffectKind::Approve, .. } => {
+                self.undecided.insert(*call, (server.clone(), tool.clone()));
+            }
+            Entry::Decision { approved: true, permit: Some(permit), .. } => {
+                self.given.insert(permit.id.clone(), (permit.server.clone(), permit.tool.clone()));
+            }
+            Entry::Permitted { call, permit } => {
+                let named = self.undecided.remove(call);
+                if named.is_none() || named.as_ref() != self.given.get(permit) {
+                    return Err(Ungiven(permit.clone(), *call));
+                }
+            }
+            Entry::Outcome { call, outcome, .. } if *outcome != Outcome::Pending => {
+                _ = self.undecided.remove(call)
+            }
+            _ => {}
+        }
+        Ok(())
+    }
 }
 
 /// `witnesses` are by session. `on_read` is told the size of each line.
@@ -72,9 +114,13 @@ pub fn check(
     let (mut anchored, mut last_commitment, mut contradiction) = (0, 0, None);
     let (mut approvals, mut finished, mut sessions_by_call) =
         (BTreeSet::new(), BTreeSet::new(), HashMap::new());
+    let mut permits = Permits::default();
     let mut chain = reader::walk(path, |record, hash, line| {
         on_read(line.len() as u64);
         let seq = record.seq;
+        if let Err(why) = permits.follow(&record.entry) {
+            contradiction.get_or_insert(format!("line {} (record {seq}): {why}", seq + 1));
+        }
         let mut contradicts = |witness: &Witness, why: &str| {
             let (line, session) = (seq + 1, &witness.session_id);
             contradiction.get_or_insert(format!(
@@ -91,7 +137,7 @@ pub fn check(
             }
             Entry::Outcome { outcome: Outcome::Pending, .. } => {}
             Entry::Outcome { call, .. } => finished.extend(sessions_by_call.remove(call)),
-            Entry::Decision { session_id, approved, ballots, commitment_hash, .. } => {
+            Entry::Decision { session_id, approved, ballots, commitment_hash, permit, .. } => {
                 if commitment_hash.is_some() {
                     last_commitment = seq;
                 }
@@ -102,6 +148,7 @@ pub fn check(
                     });
                     (commitment_hash.as_ref(), *approved) == expected
                         && witness.ballots == *ballots
+                        && (permit.is_none() || *permit == witness.permit)
                         && witness.anchor.log == own_id
                 };
                 if let Some(witness) = witnesses.get(session_id).filter(|witness| !agrees(witness))

@@ -6,11 +6,11 @@ use std::sync::Arc;
 use crate::gate::classify::Round;
 use crate::gate::limits::MAX_ROUNDS;
 use crate::gate::refusal::Refusal;
-use crate::macp::session::Grant;
+use crate::macp::session::{Grant, Proof};
 use crate::model::call::Call;
 use crate::model::tally::Approval;
-use crate::model::{CallNumber, Caller, Upstream};
-use crate::policy::Decider;
+use crate::model::{CallNumber, Caller, Source, Upstream};
+use crate::policy::{Decider, RuleText};
 
 pub type Decision = Result<Grant, Refusal>;
 
@@ -20,7 +20,10 @@ pub struct Hold {
     /// Of the request that waits, or that last did.
     pub upstream: Upstream,
     pub call: Arc<Call>,
-    pub decider: Decider,
+    pub source: Box<Source>,
+    pub rule: RuleText,
+    /// Of its result.
+    pub label: Option<Arc<str>>,
     pub approval: Arc<Approval>,
     /// The call never runs after this.
     pub expires_at: i64,
@@ -55,14 +58,38 @@ impl Approved {
         self.grant.call().tool()
     }
 
+    pub fn permit(&self) -> Option<&str> {
+        match self.grant.proof() {
+            Proof::Approval { .. } => None,
+            Proof::Permit(issued) => Some(&issued.permit.id),
+        }
+    }
+
     pub fn lapse(&self) -> Refusal {
-        Refusal::approval_lapsed(self.tool(), &self.grant.proof().session_id)
+        match self.grant.proof() {
+            Proof::Approval { session_id, .. } => Refusal::approval_lapsed(self.tool(), session_id),
+            Proof::Permit(issued) => Refusal::permit_unused(self.tool(), &issued.permit.id),
+        }
+    }
+
+    pub fn superseded(&self, by: Decider) -> Refusal {
+        self.permit().map_or_else(|| Refusal::superseded(self.tool(), by), |_| self.lapse())
+    }
+
+    /// Its request has stopped waiting during admission.
+    pub fn unattended(&self) -> Refusal {
+        let kept = || self.stop(Refusal::not_yet_forwarded(self.tool(), self.hold.has_run()));
+        self.permit().map_or_else(kept, |_| self.lapse())
     }
 
     /// `refusal`, saying which approval it leaves unused.
     pub fn stop(&self, refusal: Refusal) -> Refusal {
-        let proof = self.grant.proof();
-        refusal.in_session(&proof.session_id, &proof.ballots, None)
+        match self.grant.proof() {
+            Proof::Approval { session_id, ballots, .. } => {
+                refusal.in_session(session_id, ballots, None)
+            }
+            Proof::Permit(_) => refusal,
+        }
     }
 }
 
@@ -116,6 +143,10 @@ impl Holds {
 
     pub fn get(&self, call: CallNumber) -> Option<&Hold> {
         self.slots.get(&call).map(|(hold, _)| hold)
+    }
+
+    pub fn is_attended(&self, call: CallNumber) -> bool {
+        self.slots.get(&call).is_some_and(|(_, stage)| !matches!(stage, Stage::Parked(..)))
     }
 
     pub fn next_lapse(&self) -> Option<(i64, CallNumber)> {

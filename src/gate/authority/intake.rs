@@ -13,7 +13,7 @@ use crate::gate::refusal::Refusal;
 use crate::gate::turn::{Effect, Turn, Wait};
 
 use crate::model::tally::Approval;
-use crate::model::{CallNumber, Caller, EffectKind, Upstream};
+use crate::model::{CallNumber, Caller, EffectKind, Source, Upstream};
 use crate::policy::{Decider, Facts, Seen};
 use crate::{observe, text};
 
@@ -25,6 +25,9 @@ pub struct Asker<'a> {
     pub seen: &'a Seen,
     pub upstream: Upstream,
     pub upstream_is_up: bool,
+    pub host: Option<&'a Arc<str>>,
+    /// By the tool's name.
+    pub is_destructive: &'a dyn Fn(&str) -> bool,
 }
 
 pub enum Answer {
@@ -32,9 +35,9 @@ pub enum Answer {
     Allowed {
         call: CallNumber,
         tool: String,
-        decider: Decider,
+        label: Option<Arc<str>>,
         frame: Ungated,
-        entry: Option<Entry>,
+        entry: Option<Box<Entry>>,
     },
     /// With what is known already, if it takes up a parked hold.
     Held(CallNumber, Option<News>),
@@ -51,7 +54,7 @@ impl Authority {
         let answer = match judgement {
             _ if !asker.upstream_is_up => Err(Refusal::server_gone(tool, &server.key)),
             Judgement::Refuse(refusal) => Err(refusal),
-            Judgement::Allow(frame) => self.allow(&facts, decider, frame),
+            Judgement::Allow(frame) => self.allow(asker.host, &facts, decider, frame),
             Judgement::Hold(approval) => {
                 self.hold_or_resume(turn, asker, request, &facts, decider, approval)
             }
@@ -64,20 +67,27 @@ impl Authority {
                 tool,
                 why: text::shorten(&refusal.text, super::MAX_REASON_CHARS).into_owned(),
             });
-            Answer::Refused(self.record_denied(turn, request, &facts, decider), refusal)
+            Answer::Refused(self.record_denied(turn, asker.host, request, &facts, decider), refusal)
         })
     }
 
     /// Logs a call that no server could be found for.
-    pub fn record_unrouted(&mut self, turn: &mut Turn, request: &ToolCall, why: &str) {
+    pub fn record_unrouted(
+        &mut self,
+        turn: &mut Turn,
+        host: Option<&Arc<str>>,
+        request: &ToolCall,
+        why: &str,
+    ) {
         let seen = Seen::new();
         let facts = Facts::new("", &request.name, request.arguments(), &seen);
-        let call = self.record_denied(turn, request, &facts, Decider::Default);
+        let call = self.record_denied(turn, host, request, &facts, Decider::Default);
         self.record_end(turn, call, &Refusal::unrouted(why), None, Reached::AsLogged);
     }
 
     fn allow(
         &mut self,
+        host: Option<&Arc<str>>,
         facts: &Facts,
         decider: Decider,
         frame: Ungated,
@@ -86,8 +96,9 @@ impl Authority {
             // What cannot be logged does not run.
             facts.arguments()?;
         }
-        let (call, entry) = self.number(facts, true, decider, EffectKind::Allow);
-        Ok(Answer::Allowed { call, tool: facts.tool.to_owned(), decider, frame, entry })
+        let (call, entry) = self.number(host, facts, true, decider, EffectKind::Allow);
+        let (label, entry) = (self.policy.label(decider), entry.map(Box::new));
+        Ok(Answer::Allowed { call, tool: facts.tool.to_owned(), label, frame, entry })
     }
 
     fn hold_or_resume(
@@ -120,15 +131,25 @@ impl Authority {
             return Err(Refusal::too_many_held(tool, max_held_bytes, "bytes"));
         }
         if let Some(parked) = parked.and_then(|call| self.holds.take(call)) {
-            return Ok(self.resume(parked, asker, request));
+            return Ok(self.resume(turn, parked, asker, request));
         }
-        let (number, entry) = self.number(facts, true, decider, EffectKind::Approve);
+        let (number, entry) = self.number(asker.host, facts, true, decider, EffectKind::Approve);
+        let source = Source {
+            gate_run: self.run.id.clone(),
+            call: number,
+            received_at_unix_ms: turn.now,
+            host: asker.host.map(|host| host.to_string()),
+            project: self.run.project.clone(),
+            destructive: (asker.is_destructive)(tool),
+        };
         let hold = Hold {
             number,
             caller: asker.caller.clone(),
             upstream: asker.upstream,
             call: call.into(),
-            decider,
+            source: source.into(),
+            rule: self.policy.text(decider),
+            label: self.policy.label(decider),
             expires_at: turn.now + approval.ttl_ms as i64,
             session_id: None,
             awaited: approval.approvers.clone(),
@@ -143,6 +164,7 @@ impl Authority {
 
     fn resume(
         &mut self,
+        turn: &mut Turn,
         (mut hold, stage): (Hold, Stage),
         asker: &Asker,
         request: &ToolCall,
@@ -156,6 +178,12 @@ impl Authority {
             }),
             _ => {
                 let news = hold.session_id.as_ref().map(|_| News::Opened);
+                if let Some(session_id) = hold.session_id.clone().filter(|_| self.keeps_log) {
+                    turn.ask(Effect::Record(
+                        Entry::Held { call: number, session_id },
+                        Wait::Nobody,
+                    ));
+                }
                 self.holds.put(hold, Stage::Retried(request.round.clone()));
                 news
             }
@@ -166,13 +194,14 @@ impl Authority {
     fn record_denied(
         &mut self,
         turn: &mut Turn,
+        host: Option<&Arc<str>>,
         request: &ToolCall,
         facts: &Facts,
         decider: Decider,
     ) -> CallNumber {
         // A large call that is refused anyway is not worth reading.
         let is_read = request.line().len() <= self.limits.max_gated_bytes;
-        let (call, entry) = self.number(facts, is_read, decider, EffectKind::Deny);
+        let (call, entry) = self.number(host, facts, is_read, decider, EffectKind::Deny);
         turn.effects.extend(entry.map(|entry| Effect::Record(entry, Wait::Nobody)));
         call
     }
@@ -180,6 +209,7 @@ impl Authority {
     /// The call's number, and its entry if there is a log.
     fn number(
         &mut self,
+        host: Option<&Arc<str>>,
         facts: &Facts,
         is_read: bool,
         decider: Decider,
@@ -197,7 +227,7 @@ impl Authority {
                 arguments: arguments.map_or(Value::Null, |all| audit::mask(all, &self.policy.mask)),
                 rule: decider.to_string(),
                 effect,
-                host: None,
+                host: host.cloned(),
             }
         });
         (self.last_call, entry)

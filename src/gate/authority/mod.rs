@@ -4,6 +4,8 @@
 
 mod holds;
 mod intake;
+mod permits;
+mod redeeming;
 mod sessions;
 
 use std::collections::HashMap;
@@ -12,17 +14,17 @@ use std::sync::Arc;
 pub use self::holds::{Approved, Decision, Hold};
 use self::holds::{Holds, Stage};
 pub use self::intake::{Answer, Asker};
-use self::sessions::Unwritten;
+pub use self::permits::Given;
+use self::permits::Permits;
+use self::sessions::{Question, Unwritten};
 use super::classify::Round;
 use super::limits::Limits;
 use super::refusal::Refusal;
 use super::turn::{Effect, Turn, Wait};
 use crate::evidence::audit::{Entry, Released};
 
-use crate::model::call::Call;
-use crate::model::tally::Approval;
-use crate::model::{CallNumber, Upstream};
-use crate::policy::Policy;
+use crate::model::{CallNumber, GateRun, Outcome};
+use crate::policy::{Policy, Seen};
 use crate::text;
 
 const MAX_REASON_CHARS: usize = 2000;
@@ -31,11 +33,20 @@ pub struct Authority {
     pub policy: Arc<Policy>,
     pub limits: Limits,
     pub keeps_log: bool,
+    run: GateRun,
     last_call: CallNumber,
     holds: Holds,
-    /// What each session is about, until it is decided. It may outlast its hold.
-    sessions: HashMap<CallNumber, (Arc<Call>, Arc<Approval>)>,
+    permits: Permits,
+    sessions: HashMap<CallNumber, Question>,
     unwritten: HashMap<CallNumber, Unwritten>,
+}
+
+/// What may have changed since a call was approved.
+pub struct Present<'a> {
+    pub policy: &'a Policy,
+    pub permits: &'a Permits,
+    pub seen: &'a Seen,
+    pub now: i64,
 }
 
 /// For the request that waits on a hold. After any but `Opened`, the authority no longer has it.
@@ -56,9 +67,23 @@ pub enum Reached {
 }
 
 impl Authority {
-    pub fn new(policy: Arc<Policy>, limits: Limits, keeps_log: bool) -> Self {
-        let (last_call, holds, sessions, unwritten) = Default::default();
-        Self { policy, limits, keeps_log, last_call, holds, sessions, unwritten }
+    pub fn new(policy: Arc<Policy>, limits: Limits, run: GateRun, keeps_log: bool) -> Self {
+        let (last_call, holds, permits, sessions, unwritten) = Default::default();
+        Self { policy, limits, keeps_log, run, last_call, holds, permits, sessions, unwritten }
+    }
+
+    pub fn present<'a>(&'a self, seen: &'a Seen, now: i64) -> Present<'a> {
+        Present { policy: &self.policy, permits: &self.permits, seen, now }
+    }
+
+    pub fn reload(&mut self, turn: &mut Turn, policy: Arc<Policy>) {
+        if self.keeps_log {
+            turn.ask(Effect::Record(
+                Entry::Reload { policy_digest: policy.digest.clone() },
+                Wait::Nobody,
+            ));
+        }
+        self.policy = policy;
     }
 
     pub fn hold(&self, call: CallNumber) -> Option<&Hold> {
@@ -66,15 +91,26 @@ impl Authority {
     }
 
     /// Its request no longer waits, and its session goes on.
-    pub fn leave(&mut self, call: CallNumber, round: Round) {
+    pub fn leave(&mut self, turn: &mut Turn, call: CallNumber, round: Round) {
         if let Some((hold, _)) = self.holds.take(call) {
+            let entry = Entry::Outcome {
+                call,
+                outcome: Outcome::Pending,
+                reason: None,
+                result: None,
+                unsent: false,
+            };
+            turn.effects.extend(self.keeps_log.then_some(Effect::Record(entry, Wait::Nobody)));
             self.holds.put(hold, Stage::Parked(round, None));
         }
     }
 
-    /// Keeps an approval for its caller's one request in that round, until the hold expires.
-    pub fn park(&mut self, Approved { grant, hold }: Approved, round: Round) {
-        self.holds.put(hold, Stage::Parked(round, Some(Ok(grant).into())));
+    /// Keeps an approval for its caller's one request in that round, until the hold expires. A
+    /// permit's grant is not kept, since the permit may be revoked meanwhile.
+    pub fn park(&mut self, approved: Approved, round: Round) {
+        if approved.permit().is_none() {
+            self.holds.put(approved.hold, Stage::Parked(round, Some(Ok(approved.grant).into())));
+        }
     }
 
     /// Ends a hold and its session. A grant that comes for it after this ends unused.
@@ -83,17 +119,13 @@ impl Authority {
         self.holds.take(call).map(|(hold, _)| hold)
     }
 
-    /// Ends every parked hold, or those for one upstream.
     pub fn drop_parked(
         &mut self,
         turn: &mut Turn,
-        upstream: Option<Upstream>,
+        is_affected: impl Fn(&Hold) -> bool,
         refusal: impl Fn(&str) -> Refusal,
     ) {
-        let affected = self
-            .holds
-            .all_parked()
-            .filter(|hold| upstream.is_none_or(|gone| gone == hold.upstream));
+        let affected = self.holds.all_parked().filter(|hold| is_affected(hold));
         for call in affected.map(|hold| hold.number).collect::<Vec<_>>() {
             turn.ask(Effect::Withdraw(call));
             self.end_parked(turn, call, |hold| refusal(hold.call.tool()));
@@ -101,10 +133,13 @@ impl Authority {
     }
 
     pub fn next_wake(&self) -> Option<i64> {
-        self.holds.next_lapse().map(|(at, _)| at)
+        let permits = self.permits.0.iter().map(|live| live.expires_at());
+        permits.chain(self.holds.next_lapse().map(|(at, _)| at)).min()
     }
 
     pub fn on_tick(&mut self, turn: &mut Turn) {
+        let now = turn.now;
+        self.end_permits(turn, "its time is up", |live| live.expires_at() <= now);
         while let Some((_, call)) = self.holds.next_lapse().filter(|(at, _)| *at <= turn.now) {
             self.end_parked(turn, call, |hold| {
                 Refusal::approval_lapsed(

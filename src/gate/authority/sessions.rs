@@ -1,25 +1,48 @@
 //! A hold's session, from asking for one to its decision.
 
 use std::io;
+use std::sync::Arc;
 
 use super::holds::{Approved, Decision, Stage};
+use super::permits::{Given, Live};
 use super::{Authority, News, Reached};
 use crate::evidence::audit::Entry;
 use crate::gate::refusal::{Refusal, SessionSummary};
 use crate::gate::turn::{Effect, Ticket, Turn, Wait};
-use crate::macp::session::Grant;
-use crate::model::tally::Tally;
-use crate::model::{CallNumber, ConnectionId};
+use crate::macp::session::{Grant, Proof};
+use crate::model::call::Call;
+use crate::model::tally::{self, Approval, Tally};
+use crate::model::{CallNumber, Caller, ConnectionId, Outcome};
 use crate::observe::{Event, Verdict};
+use crate::policy::RuleText;
+
+/// What a session is about, until it is decided. It may outlast its hold.
+pub struct Question {
+    call: Arc<Call>,
+    approval: Arc<Approval>,
+    caller: Caller,
+    rule: RuleText,
+    pub standing: Standing,
+}
+
+#[derive(PartialEq)]
+pub enum Standing {
+    Open,
+    /// Someone has voted against it, so no permit may take it from its approvers.
+    Contested,
+    Recalled {
+        permit: String,
+    },
+}
 
 /// What goes no further until its record is written.
 pub enum Unwritten {
     Call,
-    Decision(Grant),
+    Decision(Grant, Option<Box<Live>>),
 }
 
 /// For the connection on which a request waits for that call.
-type Addressed = Option<(ConnectionId, CallNumber, News)>;
+pub type Addressed = Option<(ConnectionId, CallNumber, News)>;
 
 impl Authority {
     pub(super) fn seek_once_written(
@@ -47,10 +70,10 @@ impl Authority {
                 Wait::Nobody,
             ));
         }
-        let (subject, approval) = self.sessions.get(&call)?.clone();
+        let question = self.sessions.get(&call)?;
         turn.observe(Event::Held {
-            call: subject,
-            approval,
+            call: question.call.clone(),
+            approval: question.approval.clone(),
             session_id: session_id.clone(),
             expires_at,
         });
@@ -65,7 +88,12 @@ impl Authority {
         news
     }
 
-    pub fn on_counted(&mut self, call: CallNumber, awaited: Vec<String>) {
+    pub fn on_counted(&mut self, call: CallNumber, awaited: Vec<String>, has_rejection: bool) {
+        if let Some(question) =
+            self.sessions.get_mut(&call).filter(|it| has_rejection && it.standing == Standing::Open)
+        {
+            question.standing = Standing::Contested;
+        }
         if let Some((mut hold, stage)) = self.holds.take(call) {
             hold.awaited = awaited;
             self.holds.put(hold, stage);
@@ -77,13 +105,68 @@ impl Authority {
         turn: &mut Turn,
         call: CallNumber,
         decision: Decision,
+        given: Option<Given>,
     ) -> Addressed {
-        let (subject, _) = self.sessions.remove(&call)?;
-        let (summary, verdict) = match &decision {
-            Ok(grant) => (
-                SessionSummary::from(grant),
-                Verdict::Approved { commitment_hash: grant.commitment_hash().to_owned() },
+        let question = self.sessions.remove(&call)?;
+        let news = match (&question.standing, decision) {
+            (Standing::Recalled { permit }, Err(refusal))
+                if refusal.outcome == Outcome::Cancelled && self.holds.get(call).is_some() =>
+            {
+                match refusal.session.map(|session| *session) {
+                    // It came while the session was being cancelled.
+                    Some(SessionSummary { session_id, ballots, .. })
+                        if tally::has_rejection(&ballots) =>
+                    {
+                        let refusal = Refusal::by_approvers(question.call.tool(), &session_id);
+                        self.settle(
+                            turn,
+                            call,
+                            question,
+                            Err(refusal.in_session(&session_id, &ballots, None)),
+                            None,
+                        )
+                    }
+                    session => {
+                        if let Some(SessionSummary { session_id, ballots, .. }) = session {
+                            let verdict = Verdict::Covered { permit: permit.clone() };
+                            turn.observe(Event::Decided {
+                                call: question.call,
+                                session_id,
+                                ballots,
+                                verdict,
+                            });
+                        }
+                        self.on_recalled(turn, call, permit);
+                        None
+                    }
+                }
+            }
+            (_, decision) => self.settle(turn, call, question, decision, given),
+        };
+        self.redeem_next(turn);
+        news
+    }
+
+    fn settle(
+        &mut self,
+        turn: &mut Turn,
+        call: CallNumber,
+        question: Question,
+        decision: Decision,
+        given: Option<Given>,
+    ) -> Addressed {
+        let Question { call: subject, caller, rule, .. } = question;
+        self.permits.0.iter_mut().for_each(|live| live.queue.retain(|queued| *queued != call));
+        let (summary, verdict) = match decision.as_ref().map(Grant::proof) {
+            Ok(Proof::Approval { session_id, ballots, commitment_hash, .. }) => (
+                SessionSummary {
+                    session_id: session_id.clone(),
+                    ballots: ballots.clone(),
+                    commitment_hash: Some(commitment_hash.clone()),
+                },
+                Verdict::Approved { commitment_hash: commitment_hash.clone() },
             ),
+            Ok(Proof::Permit(_)) => unreachable!("a session ends in an approval or a refusal"),
             Err(Refusal { session: Some(summary), outcome, text }) => {
                 (*summary.clone(), Verdict::Refused { outcome: *outcome, why: text.clone() })
             }
@@ -106,18 +189,32 @@ impl Authority {
             approved: decision.is_ok(),
             ballots,
             commitment_hash,
-            permit: None,
+            permit: given.as_ref().map(|given| given.issued.permit.clone()),
         };
         match decision {
-            Ok(grant) if self.keeps_log => {
-                self.write(turn, call, entry, Unwritten::Decision(grant));
-                None
+            Ok(grant) => {
+                let live = given.map(|given| Live::new(given, caller, rule).into());
+                self.conclude_once_written(turn, call, entry, Unwritten::Decision(grant, live))
             }
-            decision => {
+            Err(refusal) => {
                 turn.effects.extend(self.keeps_log.then_some(Effect::Record(entry, Wait::Nobody)));
-                self.conclude(turn, call, decision)
+                self.conclude(turn, call, Err(refusal))
             }
         }
+    }
+
+    pub(super) fn conclude_once_written(
+        &mut self,
+        turn: &mut Turn,
+        call: CallNumber,
+        entry: Entry,
+        next: Unwritten,
+    ) -> Addressed {
+        if !self.keeps_log {
+            return self.go_on(turn, call, next);
+        }
+        self.write(turn, call, entry, next);
+        None
     }
 
     pub fn on_written(
@@ -127,12 +224,11 @@ impl Authority {
         result: io::Result<()>,
     ) -> Addressed {
         match (self.unwritten.remove(&call)?, result) {
-            (Unwritten::Call, Ok(())) => {
-                self.seek(turn, call);
-                None
-            }
-            (Unwritten::Decision(grant), Ok(())) => self.conclude(turn, call, Ok(grant)),
-            (_, Err(error)) => {
+            (next, Ok(())) => self.go_on(turn, call, next),
+            (next, Err(error)) => {
+                if let Unwritten::Decision(_, Some(live)) = next {
+                    turn.ask(Effect::EndPermit(live.id().to_owned()));
+                }
                 let hold = self.holds.get(call)?;
                 let refusal = Refusal::not_recorded(hold.call.tool(), error);
                 let (server, tool) = (hold.call.server().to_owned(), hold.call.tool().to_owned());
@@ -147,10 +243,36 @@ impl Authority {
         turn.ask(Effect::Record(entry, Wait::Written(Ticket::Authority(call))));
     }
 
+    fn go_on(&mut self, turn: &mut Turn, call: CallNumber, next: Unwritten) -> Addressed {
+        match next {
+            Unwritten::Call => {
+                self.seek(turn, call);
+                None
+            }
+            Unwritten::Decision(grant, live) => {
+                live.into_iter().for_each(|live| self.begin_permit(turn, *live));
+                self.conclude(turn, call, Ok(grant))
+            }
+        }
+    }
+
     fn seek(&mut self, turn: &mut Turn, call: CallNumber) {
-        let Some(hold) = self.holds.get(call) else { return };
-        self.sessions.insert(call, (hold.call.clone(), hold.approval.clone()));
-        turn.ask(Effect::Seek(call, Tally::new(hold.call.clone(), hold.approval.clone())));
+        if !self.try_permits(turn, call) {
+            self.ask_approvers(turn, call);
+        }
+    }
+
+    pub(super) fn ask_approvers(&mut self, turn: &mut Turn, number: CallNumber) {
+        let Some(hold) = self.holds.get(number) else { return };
+        let (call, approval) = (hold.call.clone(), hold.approval.clone());
+        turn.ask(Effect::Seek(
+            number,
+            Tally::new(call.clone(), approval.clone()),
+            hold.source.clone(),
+        ));
+        let (caller, rule) = (hold.caller.clone(), hold.rule.clone());
+        self.sessions
+            .insert(number, Question { call, approval, caller, rule, standing: Standing::Open });
     }
 
     /// A grant for a call that was cancelled meanwhile ends here, unused.

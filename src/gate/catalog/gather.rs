@@ -12,6 +12,7 @@ const ANSWER_WITHIN_MS: i64 = 45_000;
 const MAX_PAGES: usize = 1000;
 const MAX_LIST_BYTES: usize = 64 << 20;
 const LISTEN: &str = "subscriptions/listen";
+const MAX_RELAYED_SUBSCRIPTIONS: usize = 64;
 const ACKNOWLEDGED: &str = "notifications/subscriptions/acknowledged";
 
 pub struct Gather {
@@ -138,6 +139,17 @@ impl Catalog {
         self.advance(number);
     }
 
+    pub(super) fn note_relayed_subscription(&mut self, method: &str, line: &str) {
+        let at = |path| json::get_in(line, path);
+        if method == ACKNOWLEDGED
+            && at(&["params", "notifications", "toolsListChanged"]) == Some("true")
+        {
+            let ids = &mut self.relayed_subscriptions;
+            ids.extend(at(SUBSCRIPTION_ID).and_then(Id::parse).filter(|id| !ids.contains(id)));
+            ids.drain(..ids.len().saturating_sub(MAX_RELAYED_SUBSCRIPTIONS));
+        }
+    }
+
     /// Announces a change of the gate's own making to each subscription that asked for such news.
     pub(super) fn tell_subscribers(&mut self, list: List, method: &str) {
         let filter = format!("{}ListChanged", list.result_key());
@@ -151,8 +163,12 @@ impl Catalog {
         let news = |id: &Id| {
             json::set_in(&jsonrpc::notification(method, "{}"), SUBSCRIPTION_ID, id.as_json())
         };
-        let lines: Vec<_> =
-            subscriptions.filter_map(|gather| gather.reply_to.as_ref().map(news)).collect();
+        let relayed = self.relayed_subscriptions.iter().filter(|_| list == List::Tools);
+        let lines: Vec<_> = subscriptions
+            .filter_map(|gather| gather.reply_to.as_ref())
+            .chain(relayed)
+            .map(news)
+            .collect();
         self.mail().to_client.extend(lines);
     }
 

@@ -13,8 +13,9 @@ pub enum List {
     Tasks,
 }
 
+pub const TOOLS_CHANGED: (List, &str) = (List::Tools, "notifications/tools/list_changed");
 pub const CHANGE_NOTIFICATIONS: [(List, &str); 3] = [
-    (List::Tools, "notifications/tools/list_changed"),
+    TOOLS_CHANGED,
     (List::Prompts, "notifications/prompts/list_changed"),
     (List::Resources, "notifications/resources/list_changed"),
 ];

@@ -174,7 +174,7 @@ impl Catalog {
                     continue;
                 };
                 let exposed = [prefix, &name].concat();
-                if list != List::Tools || self.is_shown(*server, &name) {
+                if list != List::Tools || self.is_shown(*server, &name, item) {
                     let item = json::set_in(item, &[list.item_key()], &json::quote(&exposed));
                     shown.extend([if shown.len() == 1 { "" } else { "," }, &item]);
                 }

@@ -54,6 +54,8 @@ pub struct Catalog {
     gathers: HashMap<u64, Gather>,
     /// The catalog's own requests, each with its gather and server.
     asked: HashMap<Id, (u64, ServerId)>,
+    /// The client's subscriptions to the tool list that an only server has taken on.
+    relayed_subscriptions: Vec<Id>,
     /// Keeps the catalog's ids apart from any that a client picks.
     id_prefix: String,
     last_number: u64,
@@ -78,6 +80,7 @@ impl Catalog {
             listed: Listed::default(),
             gathers: HashMap::new(),
             asked: HashMap::new(),
+            relayed_subscriptions: Vec::new(),
             id_prefix: format!("gate-{:08x}", uuid::Uuid::new_v4().as_fields().0),
             last_number: 0,
             task_owners: LruCache::new(REMEMBERED),

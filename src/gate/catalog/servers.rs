@@ -41,6 +41,7 @@ impl Catalog {
 
     pub fn on_server_gone(&mut self, server: ServerId) {
         let before = std::mem::replace(&mut self.servers[server.0].state, State::Down);
+        self.relayed_subscriptions.clear();
         if before == State::Up {
             self.announce_change(|catalog, list| {
                 list == List::Tools || catalog.offers.has(list, server)
@@ -102,11 +103,16 @@ impl Catalog {
     }
 
     fn announce_change(&mut self, is_changed: impl Fn(&Self, List) -> bool) {
-        for (list, method) in CHANGE_NOTIFICATIONS {
-            if self.greeting.is_some() && is_changed(self, list) && self.has_server() {
-                self.mail().to_client.push(jsonrpc::notification(method, "{}"));
-            }
-            self.tell_subscribers(list, method);
+        for change @ (list, _) in CHANGE_NOTIFICATIONS {
+            self.announce(change, is_changed(self, list));
         }
+    }
+
+    /// A subscriber asked for such news, so it hears of a change that is only possible.
+    pub(super) fn announce(&mut self, (list, method): (List, &str), is_certain: bool) {
+        if self.greeting.is_some() && is_certain && self.has_server() {
+            self.mail().to_client.push(jsonrpc::notification(method, "{}"));
+        }
+        self.tell_subscribers(list, method);
     }
 }

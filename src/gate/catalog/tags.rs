@@ -45,6 +45,9 @@ impl Catalog {
         method: &str,
         line: String,
     ) -> Option<String> {
+        if !self.is_merging {
+            self.note_relayed_subscription(method, &line);
+        }
         if !self.uses_tags() {
             return Some(line);
         }

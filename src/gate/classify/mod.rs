@@ -89,13 +89,7 @@ pub fn decide(policy: &Policy, facts: &Facts) -> (Decider, Verdict) {
     (decider, effect)
 }
 
-/// What may have changed since a call was first judged.
-pub struct Present<'a> {
-    pub policy: &'a Policy,
-    pub seen: &'a Seen,
-    pub now: i64,
-}
-
-pub fn decide_again(call: &Call, present: &Present) -> (Decider, Verdict) {
-    decide(present.policy, &Facts::new(call.server(), call.tool(), call.arguments(), present.seen))
+/// The policy, and what the model has seen, may have changed since a call was first judged.
+pub fn decide_again(call: &Call, policy: &Policy, seen: &Seen) -> (Decider, Verdict) {
+    decide(policy, &Facts::new(call.server(), call.tool(), call.arguments(), seen))
 }

@@ -7,7 +7,7 @@ use super::{Connection, Shared};
 use crate::evidence::audit::Synced;
 use crate::gate::admit::{self, Judged, Recorded};
 use crate::gate::authority::{Answer, Approved, Asker, Reached};
-use crate::gate::classify::{CallRequest, Present, Ungated};
+use crate::gate::classify::{CallRequest, Ungated};
 use crate::gate::refusal::Refusal;
 use crate::gate::turn::{Effect, StepId, Ticket, Wait};
 use crate::gate::writer::Forwarded;
@@ -26,6 +26,8 @@ impl Connection {
             seen: &self.seen,
             upstream: self.upstream(server),
             upstream_is_up: self.catalog.is_up(server),
+            host: self.host(),
+            is_destructive: &|tool| self.catalog.is_destructive(server, tool),
         };
         match cx.authority.receive(&mut cx.turn, &asker, &request.call) {
             Answer::Refused(call, refusal) => {
@@ -35,16 +37,17 @@ impl Connection {
                 self.wait(cx, call, server, request);
                 news.into_iter().for_each(|news| self.on_hold_news(cx, call, news));
             }
-            Answer::Allowed { call, tool, decider, frame, entry } => {
+            Answer::Allowed { call, tool, label, frame, entry } => {
                 match entry {
                     None => cx.writer.pass(self.upstream(server), frame),
                     Some(entry) => {
                         let step =
                             self.add_step(Step::Pass { id: request.id.clone(), server, frame });
-                        cx.turn.ask(Effect::Record(entry, Wait::Written(Ticket::Connection(step))));
+                        cx.turn
+                            .ask(Effect::Record(*entry, Wait::Written(Ticket::Connection(step))));
                     }
                 }
-                self.run(cx, server, request, Origin { call, tool, decider, proof: None }, None);
+                self.run(cx, server, request, Origin { call, tool, label, proof: None }, None);
             }
         }
     }
@@ -72,7 +75,7 @@ impl Connection {
         let answer_by = self.held.get(&call).and_then(|held| held.give_up_at);
         let answer_by = answer_by.map_or(i64::MAX, |at| at.max(cx.turn.now + ADMISSION_GRACE_MS));
         let give_up_at = answer_by.min(approved.hold.expires_at + 1);
-        match admit::judge(approved, self.present(cx)) {
+        match admit::judge(approved, cx.authority.present(&self.seen, cx.turn.now)) {
             Ok((judged, entry)) => {
                 let step =
                     self.await_step(call, Step::Record(call, judged.into()), Some(give_up_at));
@@ -105,10 +108,11 @@ impl Connection {
         recorded: Recorded,
         proof: CaughtUp,
     ) {
-        let cleared = match admit::clear(recorded, proof, self.present(cx)) {
-            Ok(cleared) => cleared,
-            Err(refusal) => return self.stop(cx, call, &refusal, Reached::OnlyTheLog),
-        };
+        let cleared =
+            match admit::clear(recorded, proof, cx.authority.present(&self.seen, cx.turn.now)) {
+                Ok(cleared) => cleared,
+                Err(refusal) => return self.stop(cx, call, &refusal, Reached::OnlyTheLog),
+            };
         let Some(held) = self.take_held(call) else { return };
         let forwarded = cx.writer.forward(cleared, held.request.call.line());
         let floor = held.last_progress().map(Progress::Above);
@@ -117,7 +121,7 @@ impl Connection {
         let origin = Origin {
             call,
             tool: hold.call.tool().to_owned(),
-            decider: hold.decider,
+            label: hold.label.clone(),
             proof: Some(spent.proof().clone().into()),
         };
         self.run(cx, held.server, held.request, origin, Some(forwarded.into()));
@@ -131,14 +135,9 @@ impl Connection {
         refusal: &Refusal,
         reached: Reached,
     ) {
-        let session_id =
-            refusal.session.iter().map(|session| session.session_id.as_str()).collect();
+        let session_id = refusal.session.as_ref().map(|session| session.session_id.clone());
         cx.turn.observe(Event::Stopped { session_id, why: refusal.text.clone() });
         self.refuse_held(cx, call, refusal, reached);
-    }
-
-    fn present(&self, cx: &Shared) -> Present<'_> {
-        Present { policy: &self.policy, seen: &self.seen, now: cx.turn.now }
     }
 
     fn await_step(&mut self, call: CallNumber, step: Step, give_up_at: Option<i64>) -> StepId {

@@ -6,7 +6,7 @@ use super::state::{Held, InFlight, Step, Timer};
 use super::{Connection, Shared};
 use crate::gate::authority::{Approved, Hold, News, Reached};
 use crate::gate::classify::CallRequest;
-use crate::gate::refusal::Refusal;
+use crate::gate::refusal::{Refusal, WHERE_TO_DECIDE};
 use crate::gate::turn::Effect;
 use crate::model::{CallNumber, ServerId};
 use crate::policy::Version;
@@ -30,10 +30,13 @@ impl Held {
         self.next_progress_at = now + PROGRESS_EVERY_MS;
         let message = match hold {
             Some(Hold { session_id: Some(id), awaited, .. }) => {
-                format!("Waiting for approval from {} in session {id}", awaited.join(", "))
+                format!(
+                    "Waiting for approval from {} in session {id}. Decide in {WHERE_TO_DECIDE}",
+                    awaited.join(", ")
+                )
             }
             Some(_) => "Waiting for the runtime to open an approval session".to_owned(),
-            None => "Approved, and waiting to be forwarded".to_owned(),
+            None => "Allowed to run, and waiting to be forwarded".to_owned(),
         };
         let params = json!({"progress": self.last_progress(), "message": message}).to_string();
         let params = json::set_in(&params, &["progressToken"], token.as_json());
@@ -92,7 +95,7 @@ impl Connection {
             else {
                 return;
             };
-            self.refuse_held(cx, call, &not_yet_forwarded(&approved), Reached::OnlyTheLog);
+            self.refuse_held(cx, call, &approved.unattended(), Reached::OnlyTheLog);
             return cx.authority.park(approved, round);
         }
         let Some((held, hold)) = self.take_held(call).zip(cx.authority.hold(call)) else { return };
@@ -100,7 +103,7 @@ impl Connection {
         let reply = pending(hold).reply(&id, style, self.policy.version == Version::V2);
         self.requests.remove(&id);
         self.send(cx, reply);
-        cx.authority.leave(call, request.round);
+        cx.authority.leave(&mut cx.turn, call, request.round);
     }
 
     /// The request is gone, and gets no reply.
@@ -109,15 +112,9 @@ impl Connection {
         let Some(held) = self.take_held(call) else { return };
         let (round, Shared { authority, turn, .. }) = (held.request.call.round, cx);
         match (approved, self.policy.keep_on_cancel) {
-            (None, true) => authority.leave(call, round),
+            (None, true) => authority.leave(turn, call, round),
             (Some(approved), true) => {
-                authority.record_end(
-                    turn,
-                    call,
-                    &not_yet_forwarded(&approved),
-                    None,
-                    Reached::OnlyTheLog,
-                );
+                authority.record_end(turn, call, &approved.unattended(), None, Reached::OnlyTheLog);
                 authority.park(approved, round);
             }
             (None, false) => {
@@ -189,10 +186,6 @@ impl Connection {
         held.wake_at().map(|at| self.timers.remove(&(at, call)));
         Some(held)
     }
-}
-
-fn not_yet_forwarded(approved: &Approved) -> Refusal {
-    approved.stop(Refusal::not_yet_forwarded(approved.tool(), approved.hold.has_run()))
 }
 
 fn pending(hold: &Hold) -> Refusal {

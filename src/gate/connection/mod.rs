@@ -6,10 +6,12 @@
 mod calls;
 mod held;
 mod incoming;
+mod reload;
 mod replies;
 mod requests;
 mod state;
 
+use std::cell::OnceCell;
 use std::collections::{BTreeMap, HashMap};
 use std::io;
 use std::sync::Arc;
@@ -40,6 +42,8 @@ pub struct Shared {
 pub struct Connection {
     id: ConnectionId,
     caller: Caller,
+    /// The name that the client gave itself.
+    host: OnceCell<Option<Arc<str>>>,
     policy: Arc<Policy>,
     limits: Limits,
     catalog: Catalog,
@@ -61,6 +65,7 @@ impl Connection {
         Self {
             id,
             caller,
+            host: OnceCell::new(),
             policy: authority.policy.clone(),
             limits: authority.limits,
             catalog: Catalog::new(authority.policy.clone()),
@@ -127,7 +132,8 @@ impl Connection {
     pub fn on_upstream_gone(&mut self, cx: &mut Shared, server: ServerId) {
         let key = self.policy.server(server).key.clone();
         let refusal = |tool: &str| Refusal::server_gone(tool, &key);
-        cx.authority.drop_parked(&mut cx.turn, Some(self.upstream(server)), refusal);
+        let gone = self.upstream(server);
+        cx.authority.drop_parked(&mut cx.turn, |hold| hold.upstream == gone, refusal);
         self.drop_held(cx, Some(server), refusal);
         self.cut_off_all(cx, server);
         self.catalog.on_server_gone(server);
@@ -171,6 +177,10 @@ impl Connection {
     #[cfg(test)]
     pub fn is_at_rest(&self) -> bool {
         self.requests.is_empty() && self.held.is_empty() && self.steps.is_empty()
+    }
+
+    fn host(&self) -> Option<&Arc<str>> {
+        self.host.get()?.as_ref()
     }
 
     fn upstream(&self, server: ServerId) -> Upstream {

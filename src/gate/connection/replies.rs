@@ -2,7 +2,7 @@
 
 use std::io;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::state::{
     InFlight, Kind, Origin, Progress, RESULT_PLACES, Recipient, Release, Running, RunningCall, Step,
@@ -15,12 +15,13 @@ use crate::gate::classify::{Round, Ungated};
 use crate::gate::refusal::Refusal;
 use crate::gate::turn::{Effect, Ticket, Wait};
 use crate::gate::writer::Forwarded;
+use crate::macp::session::Proof;
 use crate::model::{Outcome, ServerId};
 use crate::observe::Event;
 use crate::policy::{Seen, UNKNOWN_LABEL, Version};
-use crate::wire::COMMITMENT_META_KEY;
 use crate::wire::json::{self, Object};
 use crate::wire::jsonrpc::{self, ErrorCode, Id};
+use crate::wire::{COMMITMENT_META_KEY, PERMIT_META_KEY};
 
 impl Connection {
     /// Takes the request `id` if it is running on `server`.
@@ -58,7 +59,7 @@ impl Connection {
                     line,
                 );
             }
-            Kind::Handshake => catalog::introduce_gate(line),
+            Kind::Handshake => catalog::introduce_gate(line, self.policy.version),
             Kind::ListTools { first_page } => self.catalog.on_tool_page(server, first_page, line),
             Kind::Content => {
                 add_label(&mut self.seen, Some(UNKNOWN_LABEL));
@@ -142,19 +143,13 @@ impl Connection {
         if let Some(proof) = &origin.proof
             && json::get_in(line, place).is_some_and(|result| result.starts_with('{'))
         {
-            let commitment = json!({
-                "session_id": proof.session_id,
-                "mode": proof.mode.id(),
-                "outcome": "approve",
-                "commitment_hash": proof.commitment_hash,
-            });
-            let path = [place, &["_meta", COMMITMENT_META_KEY]].concat();
-            *line = json::set_in(line, &path, &commitment.to_string());
+            let (key, claim) = claim_of(proof);
+            *line = json::set_in(line, &[place, &["_meta", key]].concat(), &claim.to_string());
         }
         if !cx.authority.keeps_log {
             return self.release(cx, release, Ok(()));
         }
-        let result = Released::of(line, self.policy.label(origin.decider));
+        let result = Released::of(line, origin.label.as_deref());
         let entry =
             Entry::Outcome { call: origin.call, outcome, reason: None, result, unsent: false };
         let (id, is_gated, bytes) = (to.id().cloned(), origin.proof.is_some(), line.len());
@@ -169,7 +164,7 @@ impl Connection {
     }
 
     pub(super) fn release(&mut self, cx: &mut Shared, release: Release, recorded: io::Result<()>) {
-        let Release { to, line, origin: Origin { tool, decider, .. }, next_round } = release;
+        let Release { to, line, origin: Origin { tool, label, .. }, next_round } = release;
         to.id().map(|id| self.requests.remove(id));
         if let Err(error) = recorded {
             let withheld = Refusal::result_withheld(&tool, error);
@@ -179,7 +174,7 @@ impl Connection {
                 Recipient::Nobody => cx.turn.trouble(withheld.text),
             };
         }
-        add_label(&mut self.seen, self.policy.label(decider));
+        add_label(&mut self.seen, label.as_deref());
         if let Some((round, forwarded)) = next_round {
             let Forwarded { spent, hold } = *forwarded;
             cx.authority.park(Approved { grant: spent.next_round(), hold }, round);
@@ -267,6 +262,20 @@ impl Connection {
             }
             None => self.catalog.cancel(&id),
         }
+    }
+}
+
+/// What a result says of why its call ran. Only a call that was itself approved has a commitment.
+fn claim_of(proof: &Proof) -> (&'static str, Value) {
+    match proof {
+        Proof::Approval { session_id, mode, commitment_hash, .. } => (
+            COMMITMENT_META_KEY,
+            json!({"session_id": session_id, "mode": mode.id(), "outcome": "approve", "commitment_hash": commitment_hash}),
+        ),
+        Proof::Permit(issued) => (
+            PERMIT_META_KEY,
+            json!({"id": issued.permit.id, "granted_in": issued.granted_in, "expires_at_unix_ms": issued.permit.expires_at_unix_ms}),
+        ),
     }
 }
 

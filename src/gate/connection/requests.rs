@@ -1,13 +1,28 @@
 //! What the client writes: read strictly, and sent where the catalog says.
 
+use std::sync::Arc;
+
 use super::state::{InFlight, Running};
 use super::{Connection, Shared};
 use crate::gate::catalog::Route;
 use crate::gate::classify::{Fault, Frame, Malformed, Ungated};
 use crate::gate::turn::Effect;
+use crate::text;
 use crate::transport::lines::Line;
 use crate::wire::json;
 use crate::wire::jsonrpc::{self, ErrorCode, Id, Waiter};
+
+const MAX_HOST_CHARS: usize = 100;
+
+/// From revision 2026-07-28 there is no handshake, and each request names its client.
+fn host_in(request: &str) -> Option<Arc<str>> {
+    let places = [
+        &["params", "clientInfo", "name"][..],
+        &["params", "_meta", "io.modelcontextprotocol/clientInfo", "name"],
+    ];
+    let name = places.into_iter().find_map(|place| json::string(json::get_in(request, place)?))?;
+    Some(text::shorten(&name, MAX_HOST_CHARS).into())
+}
 
 impl Connection {
     pub fn on_client_line(&mut self, cx: &mut Shared, line: Line) {
@@ -83,6 +98,9 @@ impl Connection {
             Frame::Request { id, method, line } => (id, method.as_str(), line.as_str()),
             Frame::Notification { .. } | Frame::Response { .. } => return,
         };
+        if matches!(method, "initialize" | "tools/call") {
+            self.host.get_or_init(|| host_in(line));
+        }
         let limit = self.limits.max_in_flight;
         let route = if self.requests.contains_key(id) || self.abandoned.contains_key(id) {
             Route::Error(
@@ -107,7 +125,12 @@ impl Connection {
         match (route, frame) {
             (Route::Error(code, message), frame) => {
                 if let Frame::Call(request) = &frame {
-                    cx.authority.record_unrouted(&mut cx.turn, &request.call, &message);
+                    cx.authority.record_unrouted(
+                        &mut cx.turn,
+                        self.host(),
+                        &request.call,
+                        &message,
+                    );
                 }
                 self.fail(cx, &id, code, &message);
             }

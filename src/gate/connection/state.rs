@@ -1,5 +1,7 @@
 //! Where each of a client's requests stands.
 
+use std::sync::Arc;
+
 use crate::gate::admit::{Judged, Recorded};
 use crate::gate::classify::{CallRequest, Frame, Round, Ungated};
 use crate::gate::refusal::ReplyStyle;
@@ -7,7 +9,6 @@ use crate::gate::turn::StepId;
 use crate::gate::writer::Forwarded;
 use crate::macp::session::Proof;
 use crate::model::{CallNumber, ServerId};
-use crate::policy::Decider;
 use crate::wire::json;
 use crate::wire::jsonrpc::Id;
 
@@ -100,7 +101,7 @@ pub struct RunningCall {
 pub struct Origin {
     pub call: CallNumber,
     pub tool: String,
-    pub decider: Decider,
+    pub label: Option<Arc<str>>,
     pub proof: Option<Box<Proof>>,
 }
 

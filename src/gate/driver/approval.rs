@@ -6,24 +6,23 @@ use std::time::Duration;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
-use super::inbox::Inbox;
+use super::inbox::{Inbox, Input};
+use super::permit::{self, START_PATIENCE_MS};
 use crate::evidence::audit::Log;
-use crate::gate::authority::Decision;
+use crate::gate::authority::Given;
 use crate::gate::refusal::Refusal;
 use crate::gate::switchboard::Event;
 use crate::macp::Code;
-use crate::macp::session::{Ended, Open, Session, Settled, Terms};
+use crate::macp::session::{Ended, Grant, Open, Session, Settled, Terms};
 use crate::macp::{Client, RuntimeError};
-use crate::model::CallNumber;
 use crate::model::commitment::Anchor;
 use crate::model::commitment::Reason;
-use crate::model::tally::{Mode, Tally, Verdict};
+use crate::model::tally::{self, Mode, Tally, Verdict};
+use crate::model::{CallNumber, Source};
 use crate::os::clock;
 use crate::wire;
 use crate::wire::pb::SessionState;
 
-/// A runtime that is down when a call arrives is an error at once. This only bridges a restart.
-const START_PATIENCE_MS: i64 = 2000;
 /// The last part of the grace period, kept for cancelling the session.
 const CANCEL_PATIENCE_MS: i64 = 500;
 const DEFAULT_PAYLOAD_LIMIT: usize = 1 << 20;
@@ -36,16 +35,28 @@ pub struct Approvals {
 
 impl Approvals {
     /// Always ends in one [`Event::Decided`], by the TTL plus grace.
-    pub async fn seek(&self, call: CallNumber, mut tally: Tally, withdrawn: CancellationToken) {
+    pub async fn seek(
+        &self,
+        call: CallNumber,
+        mut tally: Tally,
+        source: &Source,
+        withdrawn: CancellationToken,
+    ) {
         let expires_at = clock::now_ms() + tally.approval().ttl_ms as i64;
         let give_up_at = expires_at + wire::EXPIRY_GRACE_MS as i64;
 
-        let opening =
-            timeout(clock::until(give_up_at), Box::pin(self.open(&tally, expires_at, &withdrawn)));
+        let opening = timeout(
+            clock::until(give_up_at),
+            Box::pin(self.open(&tally, source, expires_at, &withdrawn)),
+        );
         let session = match opening.await.unwrap_or_else(|_| Err(self.silence())) {
             Ok(session) => session,
             Err(refusal) => {
-                return self.inbox.tell(Event::Decided { call, decision: Err(refusal) });
+                return self.inbox.tell(Event::Decided {
+                    call,
+                    decision: Err(refusal),
+                    permit: None,
+                });
             }
         };
         let id = session.id().to_owned();
@@ -62,7 +73,7 @@ impl Approvals {
         // A Commitment that is under way is not abandoned, or it would race with the cancellation.
         let decision = match settled {
             Ok(settled) => tokio::select! {
-                decision = Box::pin(self.commit(settled, &tally)) => decision,
+                decision = Box::pin(self.commit(settled, &tally, source)) => decision,
                 () = overdue() => Err(Box::pin(self.overdue(&id)).await),
             },
             Err(refusal) => Err(refusal),
@@ -73,18 +84,33 @@ impl Approvals {
                 let client = self.client.patient(clock::now_ms() + START_PATIENCE_MS, 0);
                 let cancel = Box::pin(client.cancel(&id, "the gate has refused the call"));
                 let _ = timeout(clock::until(give_up_at), cancel).await;
+                // A permit must not release a call that was rejected a moment ago.
+                if withdrawn.is_cancelled() && tally.approval().permit_ms.is_some() {
+                    let history =
+                        timeout(clock::until(give_up_at), Box::pin(client.replay(&id, 2))).await;
+                    history
+                        .into_iter()
+                        .flatten()
+                        .flatten()
+                        .for_each(|envelope| _ = tally.count(&envelope));
+                }
                 Err(refusal.in_session(&id, tally.ballots(), None))
             }
             decision => decision,
         };
 
-        self.inbox.tell(Event::Decided { call, decision });
+        let (decision, permit) = match decision {
+            Ok((grant, permit)) => (Ok(grant), permit),
+            Err(refusal) => (Err(refusal), None),
+        };
+        self.inbox.tell(Event::Decided { call, decision, permit });
     }
 
     /// A start that is under way is never abandoned, or its session could not be cancelled.
     async fn open(
         &self,
         tally: &Tally,
+        source: &Source,
         expires_at: i64,
         withdrawn: &CancellationToken,
     ) -> Result<Session<Open>, Refusal> {
@@ -93,7 +119,12 @@ impl Approvals {
             let client =
                 self.client.patient(expires_at.min(clock::now_ms() + START_PATIENCE_MS), 0);
             let pause = client.pace(500);
-            match Session::for_call(&client, tally).with_ttl_ms(ttl_ms).open().await {
+            match Session::for_call(&client, tally)
+                .with_source(source)
+                .with_ttl_ms(ttl_ms)
+                .open()
+                .await
+            {
                 Err(error)
                     if error.kind() == Code::RateLimited && clock::until(expires_at) > pause =>
                 {
@@ -123,7 +154,9 @@ impl Approvals {
         self.inbox.tell(Event::Opened { call, session_id: id.clone(), expires_at });
 
         let on_ballot = |count: &Tally| {
-            self.inbox.tell(Event::Counted { call, awaited: count.awaited().cloned().collect() })
+            let (awaited, has_rejection) =
+                (count.awaited().cloned().collect(), tally::has_rejection(count.ballots()));
+            self.inbox.tell(Event::Counted { call, awaited, has_rejection })
         };
         let settled = session.settle(tally.snapshot(), |count| {
             on_ballot(count);
@@ -132,7 +165,12 @@ impl Approvals {
         settled.await.map_err(|ended| refusal_for(ended, &id, tool))
     }
 
-    async fn commit(&self, settled: Session<Settled>, tally: &Tally) -> Decision {
+    async fn commit(
+        &self,
+        settled: Session<Settled>,
+        tally: &Tally,
+        source: &Source,
+    ) -> Result<(Grant, Option<Given>), Refusal> {
         let (id, server, tool) =
             (settled.id().to_owned(), tally.call().server(), tally.call().tool());
 
@@ -141,7 +179,10 @@ impl Approvals {
         if tally.verdict() == Some(Verdict::Veto) && tally.approval().mode == Mode::Quorum {
             return Err(denied);
         }
-        let reason = Reason::new(tally, self.anchor(tool).await?).to_text();
+        let mut reason = Reason::new(tally, self.anchor(tool).await?);
+        let permit = permit::from_ballots(tally);
+        reason.permit = permit.as_ref().map(|(permit, _)| permit.clone());
+        let reason = reason.to_text();
         let action = if settled.is_positive() { wire::APPROVE_ACTION } else { wire::DENY_ACTION };
         let terms = Terms::new(action, &wire::authority_scope(server, tool), &reason);
         let committed = match Box::pin(settled.commit(terms)).await {
@@ -149,7 +190,30 @@ impl Approvals {
             Err(error) => return Err(self.explain(&id, tool, error.into()).await),
         };
         let hash = committed.commitment_hash().to_owned();
-        committed.into_grant().ok_or_else(|| denied.in_session(&id, tally.ballots(), Some(hash)))
+        let mut given = None;
+        if let Some((permit, folders)) = permit {
+            let patience = clock::now_ms() + START_PATIENCE_MS;
+            let client = self.client.patient(patience, patience);
+            match timeout(
+                clock::until(patience),
+                Box::pin(committed.open_permit(&client, permit, source)),
+            )
+            .await
+            {
+                Ok(Ok(session)) => {
+                    given = Some(Given { issued: session.issued.clone(), folders });
+                    self.inbox.put(Input::PermitOpened(session.into()));
+                }
+                Ok(Err(error)) => tracing::warn!(
+                    "session {id} approved its call, but its permit cannot be opened: {error}"
+                ),
+                Err(_) => tracing::warn!(
+                    "session {id} approved its call, but its permit was not opened in time"
+                ),
+            }
+        }
+        let grant = committed.into_grant();
+        Ok((grant.ok_or_else(|| denied.in_session(&id, tally.ballots(), Some(hash)))?, given))
     }
 
     async fn ask(&self, session: &Session<Open>, tally: &Tally) -> Result<(), Refusal> {

@@ -1,11 +1,14 @@
 //! The one queue into the core's task. Its order is the order in which things happened.
 
 use std::process::ExitStatus;
+use std::sync::Arc;
 
-use tokio::sync::mpsc;
+use tokio::sync::{mpsc, oneshot};
 
 use crate::gate::switchboard::Event;
+use crate::macp::session::PermitSession;
 use crate::model::Upstream;
+use crate::policy::Policy;
 use crate::transport::Charge;
 use crate::transport::lines::Outlet;
 
@@ -13,6 +16,10 @@ pub enum Input {
     Event(Event, Charge),
     UpstreamGone(Upstream, Option<ExitStatus>),
     UpstreamBack(Upstream, Outlet),
+    PermitOpened(Arc<PermitSession>),
+    PermitClosed(String),
+    /// With how many differences it has. The answer says that it is in force.
+    Reload(Arc<Policy>, usize, oneshot::Sender<()>),
     ClientGone,
 }
 

@@ -4,6 +4,8 @@ mod approval;
 mod disk;
 mod inbox;
 mod options;
+mod permit;
+mod policy_file;
 mod shell;
 
 use std::io;
@@ -14,10 +16,12 @@ use tokio::time::{Instant, timeout_at};
 
 use self::inbox::Input;
 pub use self::options::{Audit, Options};
+use self::policy_file::PolicyFile;
 use self::shell::Shell;
 use super::limits::Limits;
 use crate::evidence::audit::Log;
 use crate::macp::Client;
+use crate::model::GateRun;
 use crate::observe::Sink;
 use crate::os;
 use crate::policy::Policy;
@@ -29,6 +33,8 @@ const EXIT_WITHIN: Duration = Duration::from_millis(1800);
 const CLIENT_READS_WITHIN: Duration = Duration::from_secs(10);
 
 pub struct Gate {
+    run: GateRun,
+    file: PolicyFile,
     policy: Policy,
     /// One for each of the policy's servers.
     transports: Vec<Box<dyn Transport>>,

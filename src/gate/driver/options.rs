@@ -4,12 +4,14 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use super::Gate;
+use super::policy_file::{LoadError, PolicyFile};
 use crate::evidence::audit::{self, Log};
 use crate::gate::limits::Limits;
 use crate::macp::{Client, Settings};
+use crate::model::GateRun;
 use crate::observe::{self, Sink, Webhook, WebhookError};
 use crate::os::env::EnvError;
-use crate::policy::{LaunchFault, Policy, PolicyFault, SecondCommand, Version};
+use crate::policy::{LaunchFault, Version};
 use crate::transport::{ChildProcess, Transport};
 
 pub struct Options {
@@ -32,9 +34,7 @@ pub enum Audit {
 #[derive(Debug, thiserror::Error)]
 pub enum OptionsError {
     #[error(transparent)]
-    Policy(#[from] PolicyFault),
-    #[error("{}: {}", .0.display(), .1)]
-    SecondCommand(PathBuf, SecondCommand),
+    Load(#[from] LoadError),
     #[error("{}: {}", .0.display(), .1)]
     Launch(PathBuf, LaunchFault),
     #[error(transparent)]
@@ -47,17 +47,14 @@ pub enum OptionsError {
 
 impl Options {
     pub fn into_gate(self, settings: &Settings) -> Result<Gate, OptionsError> {
-        let Self { policy: file, upstream, audit, notify_env, limits } = self;
-        let mut policy = Policy::load(&file, &settings.agent_id)?;
-        policy.idle_labels().iter().for_each(|warning| tracing::warn!("warning: {warning}"));
-        policy
-            .set_upstream(upstream)
-            .map_err(|why| OptionsError::SecondCommand(file.clone(), why))?;
+        let Self { policy: path, upstream, audit, notify_env, limits } = self;
+        let file = PolicyFile { path, gate_id: settings.agent_id.clone(), upstream };
+        let (policy, run) = (file.load()?, GateRun::begin());
         let mut transports: Vec<Box<dyn Transport>> = Vec::new();
         for server in &policy.servers {
             let launch = server.launch(policy.version, notify_env.as_deref());
             let launch = launch
-                .map_err(|mut faults| OptionsError::Launch(file.clone(), faults.remove(0)))?;
+                .map_err(|mut faults| OptionsError::Launch(file.path.clone(), faults.remove(0)))?;
             transports
                 .push(Box::new(ChildProcess { launch, max_frame_bytes: limits.max_frame_bytes }));
         }
@@ -75,7 +72,16 @@ impl Options {
         if let Some(name) = &notify_env {
             sinks.push(Box::new(Webhook::from_variable(name)?));
         }
-        let log = folder.map(|folder| Log::new(&folder, &settings.agent_id, &policy.digest));
-        Ok(Gate { policy, transports, limits, runtime: Client::new(settings), log, sinks })
+        let log = folder.map(|folder| Log::new(&folder, &run, &settings.agent_id, &policy.digest));
+        Ok(Gate {
+            run,
+            file,
+            policy,
+            transports,
+            limits,
+            runtime: Client::new(settings),
+            log,
+            sinks,
+        })
     }
 }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::runtime::Handle;
-use tokio::sync::mpsc;
+use tokio::sync::{Notify, mpsc};
 use tokio::task::JoinHandle;
 use tokio::time::{Instant, sleep, sleep_until, timeout_at};
 use tokio_util::sync::CancellationToken;
@@ -16,8 +16,12 @@ use super::Gate;
 use super::approval::Approvals;
 use super::disk::Disk;
 use super::inbox::{Inbox, Input};
+use super::permit::PermitSessions;
+use super::policy_file::{self, Keeper};
+use crate::evidence::audit::Log;
 use crate::gate::switchboard::{Event, Switchboard};
 use crate::gate::turn::{Effect, StepId};
+use crate::macp::session::PermitSession;
 use crate::model::{CallNumber, Caller, ConnectionId, Upstream};
 use crate::observe::{self, Sink};
 use crate::os::clock;
@@ -50,12 +54,15 @@ pub struct Shell {
     sinks: Vec<Box<dyn Sink>>,
     approvals: Arc<Approvals>,
     sessions: HashMap<CallNumber, CancellationToken>,
+    permits: PermitSessions,
+    /// Ending it takes the gate off the list of this user's.
+    keeper: Option<JoinHandle<()>>,
     background: Handle,
 }
 
 impl Shell {
     pub fn start(gate: Gate, background: Handle) -> io::Result<Self> {
-        let Gate { policy, transports, limits, runtime, log, sinks } = gate;
+        let Gate { run, file, policy, transports, limits, runtime, log, sinks } = gate;
         let (policy, log) = (Arc::new(policy), log.map(Arc::new));
         let (inbox, inputs) = mpsc::unbounded_channel();
         let inbox = Inbox(inbox);
@@ -63,11 +70,21 @@ impl Shell {
             open(transport.as_ref(), Upstream { connection: STDIO, server }, inbox.clone())
         });
         let (outlets, orders) = links.collect::<io::Result<_>>()?;
-        let mut core = Switchboard::new(policy.clone(), limits, log.is_some());
+        let mut core = Switchboard::new(policy.clone(), limits, run.clone(), log.is_some());
         core.handle(Event::Connected(STDIO, Caller::new(runtime.identity())), clock::now_ms());
+        let activity = Arc::new(Notify::new());
+        let keeper =
+            policy_file::register(&run, log.as_deref().map(Log::folder)).map(|registration| {
+                let (policy, inbox, background, activity) =
+                    (policy.clone(), inbox.clone(), background.clone(), activity.clone());
+                tokio::spawn(
+                    Keeper { file, policy, run, inbox, background, activity }.run(registration),
+                )
+            });
         let from_client = inbox.clone();
         let client = stdio::open(limits.max_frame_bytes, move |news| match news {
             ClientNews::Line(line, charge) => {
+                activity.notify_one();
                 from_client.put(Input::Event(Event::Client(STDIO, line), charge))
             }
             ClientNews::CaughtUp(step, proof) => from_client.tell(Event::CaughtUp(step, proof)),
@@ -83,6 +100,8 @@ impl Shell {
             orders,
             disk: Disk::new(log.clone(), inbox.clone()),
             sinks,
+            permits: PermitSessions::new(runtime.clone(), inbox.clone(), background.clone()),
+            keeper,
             approvals: Arc::new(Approvals { client: runtime, log, inbox: inbox.clone() }),
             inbox,
             sessions: HashMap::new(),
@@ -112,7 +131,9 @@ impl Shell {
             sleep_until(start + EXIT_BY_ITSELF).await;
             drop(orders);
         });
-        let is_over = |shell: &Self| !shell.core.has_upstream(STDIO) && shell.sessions.is_empty();
+        let is_over = |shell: &Self| {
+            !shell.core.has_upstream(STDIO) && shell.sessions.is_empty() && shell.permits.is_empty()
+        };
         let _ = timeout_at(
             start + EXIT_BY_ITSELF + EXIT_WHEN_ASKED + LAST_WORDS,
             self.serve_until(is_over, false),
@@ -136,6 +157,10 @@ impl Shell {
             .unwrap_or_else(|late| Err(late.into()))
         {
             tracing::warn!("the audit log cannot be closed: {error}");
+        }
+        if let Some(keeper) = self.keeper {
+            keeper.abort();
+            let _ = keeper.await;
         }
         self.sinks.into_iter().for_each(|sink| sink.close(LAST_WORDS));
         self.client.writer
@@ -163,7 +188,13 @@ impl Shell {
                 Some(input) = self.inputs.recv() => match input {
                     Input::ClientGone if needs_client => return,
                     Input::ClientGone => {}
-                    Input::Event(Event::Client(..), _) | Input::UpstreamBack(..) if !needs_client => {}
+                    Input::Event(Event::Client(..), _) | Input::UpstreamBack(..) | Input::Reload(..) if !needs_client => {}
+                    Input::Reload(policy, changes, taken) => {
+                        self.reload(policy, changes);
+                        let _ = taken.send(());
+                    }
+                    Input::PermitOpened(session) => self.on_permit_opened(session, needs_client),
+                    Input::PermitClosed(permit) => self.permits.forget(&permit),
                     Input::Event(event, charge) => self.handle(event, charge),
                     Input::UpstreamGone(upstream, status) => self.on_upstream_gone(upstream, status),
                     Input::UpstreamBack(upstream, outlet) => {
@@ -172,6 +203,20 @@ impl Shell {
                     }
                 },
             }
+        }
+    }
+
+    fn reload(&mut self, policy: Arc<Policy>, changes: usize) {
+        self.policy = policy.clone();
+        self.observe(&observe::Event::Reloaded { changes });
+        self.handle(Event::Reloaded(policy), None);
+    }
+
+    fn on_permit_opened(&mut self, session: Arc<PermitSession>, is_serving: bool) {
+        let permit = session.issued.permit.id.clone();
+        self.permits.keep(session);
+        if !is_serving {
+            self.permits.end(&permit);
         }
     }
 
@@ -222,14 +267,17 @@ impl Shell {
                 }
             }
             Effect::CatchUp(step) => _ = self.client.questions.send(step),
-            Effect::Seek(call, tally) => {
+            Effect::Seek(call, tally, source) => {
                 let (approvals, withdrawn) = (self.approvals.clone(), CancellationToken::new());
                 self.sessions.insert(call, withdrawn.clone());
-                self.background.spawn(async move { approvals.seek(call, tally, withdrawn).await });
+                self.background
+                    .spawn(async move { approvals.seek(call, tally, &source, withdrawn).await });
             }
             Effect::Withdraw(call) => {
                 self.sessions.get(&call).into_iter().for_each(CancellationToken::cancel)
             }
+            Effect::Redeem { permit, number, call } => self.permits.redeem(permit, number, call),
+            Effect::EndPermit(permit) => self.permits.end(&permit),
             Effect::Restart(Upstream { server, .. }) => {
                 let _ = self.orders.get(server.0).map(|orders| orders.send(Order::Restart));
                 self.outlets[server.0] = None;

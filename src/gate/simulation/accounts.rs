@@ -4,9 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
 
+use super::permits::{Permits, RuleMark};
+use super::steps::PERMIT_MS;
 use crate::evidence::audit::Entry;
 use crate::model::{CallNumber, ConnectionId, Upstream};
-use crate::wire::COMMITMENT_META_KEY;
+use crate::wire::{COMMITMENT_META_KEY, PERMIT_META_KEY};
 
 pub const TTL_MS: i64 = 30_000;
 
@@ -24,10 +26,18 @@ pub enum Met {
     StoppedAfterItsForwardRecord,
     UnreadCancellationDuringAdmission,
     UngatedCallDuringASync,
+    RunUnderAPermit,
+    WaitingCallReleasedByAPermit,
+    UseAfterAnUnheardRevocation,
+    UseDuringAnOutage,
+    PermitEndedDuringAdmission,
+    CallBesideAnotherCallersPermit,
+    RejectedCallBesideANewPermit,
+    AskedAgainAfterAReload,
 }
 
 impl Met {
-    pub const ALL: [Self; 11] = [
+    pub const ALL: [Self; 19] = [
         Self::GatedRun,
         Self::NextRound,
         Self::RunOnAnotherConnectionOfItsCaller,
@@ -39,17 +49,32 @@ impl Met {
         Self::StoppedAfterItsForwardRecord,
         Self::UnreadCancellationDuringAdmission,
         Self::UngatedCallDuringASync,
+        Self::RunUnderAPermit,
+        Self::WaitingCallReleasedByAPermit,
+        Self::UseAfterAnUnheardRevocation,
+        Self::UseDuringAnOutage,
+        Self::PermitEndedDuringAdmission,
+        Self::CallBesideAnotherCallersPermit,
+        Self::RejectedCallBesideANewPermit,
+        Self::AskedAgainAfterAReload,
     ];
 }
 
-pub fn rules() -> Value {
-    let approve = |when: &str, participants: &[&str]| json!({"tool": "write", "when": when, "effect": "approve", "participants": participants, "ttl_ms": TTL_MS, "result_label": "none"});
+pub fn rules(offers_permits: bool, rewordings: u32) -> Value {
+    let approve = |when: &str, participants: &[&str], wording: u32| {
+        let mut rule = json!({"tool": "write", "when": when, "effect": "approve", "participants": participants, "ttl_ms": TTL_MS, "result_label": "none"});
+        rule["description"] = wording.to_string().into();
+        if offers_permits {
+            rule["permit_ms"] = PERMIT_MS.into();
+        }
+        rule
+    };
     json!([
         {"tool": "fetch", "effect": "allow", "result_label": "web"},
         {"tool": "write", "when": "'web' in seen && args.text == 0", "effect": "deny"},
-        approve("'web' in seen", &["alice", "bob"]),
+        approve("'web' in seen", &["alice", "bob"], 0),
         {"tool": "write", "when": "args.text == 2", "effect": "allow"},
-        approve("true", &["alice", "bob", "carol"]),
+        approve("true", &["alice", "bob", "carol"], rewordings),
     ])
 }
 
@@ -90,23 +115,31 @@ impl Client {
 }
 
 /// What may still run, and until when: one for each grant and each `input_required`.
-pub struct Permit {
+pub struct Licence {
     pub caller: &'static str,
     pub asked_on: ConnectionId,
     pub context_id: String,
-    pub approvers: usize,
+    pub rule: RuleMark,
     pub until: i64,
     /// The upstream that asked for more input.
     pub continues: Option<Upstream>,
 }
 
+pub enum Warrant {
+    Allowed,
+    Approved(CallNumber, Licence),
+    Permitted(String),
+}
+
 #[derive(Default)]
 pub struct Accounts {
     pub clients: Vec<Client>,
-    pub permits: BTreeMap<CallNumber, Permit>,
+    pub licences: BTreeMap<CallNumber, Licence>,
     pub met: Vec<Met>,
-    /// The serial numbers of the requests that have gone upstream, each with its permit if it used one.
-    pub forwarded: BTreeMap<u64, Option<(CallNumber, Permit)>>,
+    pub permits: Permits,
+    pub rewordings: u32,
+    /// The serial numbers of the requests that have gone upstream, each with why it could.
+    pub forwarded: BTreeMap<u64, Warrant>,
     /// For each call, the forwards that its log claims, less those that took place.
     overstated: BTreeMap<CallNumber, i32>,
     /// Calls that lost a record to a full disk.
@@ -114,6 +147,10 @@ pub struct Accounts {
 }
 
 impl Accounts {
+    pub fn rule_with(&self, approvers: usize) -> RuleMark {
+        (approvers, if approvers == 3 { self.rewordings } else { 0 })
+    }
+
     pub fn on_record(&mut self, entry: &Entry, is_written: bool) {
         let (call, change) = match entry {
             Entry::Forward { call } => (*call, 1),
@@ -149,34 +186,49 @@ impl Accounts {
             Needs::NeverRuns => panic!("it ran though the policy denies it"),
             Needs::Nothing => {
                 self.met.extend((request.tool == "write").then_some(Met::AllowedByACondition));
-                None
+                Warrant::Allowed
             }
-            Needs::Approvers(approvers) => {
+            Needs::Approvers(approvers) => 'gated: {
                 let call = admitted.expect("it ran before its record was on disk");
-                let permit = self
-                    .permits
+                *self.overstated.entry(call).or_default() -= 1;
+                let rule = self.rule_with(approvers);
+                if let Some(permit) = self.permits.on_forward(
+                    call,
+                    (client.caller, ["a", "b"][to.server.0], rule),
+                    now,
+                ) {
+                    self.met.push(Met::RunUnderAPermit);
+                    self.met.extend(
+                        self.permits
+                            .asked
+                            .contains(&call)
+                            .then_some(Met::WaitingCallReleasedByAPermit),
+                    );
+                    break 'gated Warrant::Permitted(permit);
+                }
+                let licence = self
+                    .licences
                     .remove(&call)
-                    .filter(|permit| now <= permit.until)
+                    .filter(|licence| now <= licence.until)
                     .expect("it ran without a live grant");
-                assert_eq!(permit.caller, client.caller, "it ran on another caller's approval");
+                assert_eq!(licence.caller, client.caller, "it ran on another caller's approval");
                 assert_eq!(
-                    (&permit.context_id, permit.approvers),
-                    (&context_id(to.server.0, request), approvers)
+                    (&licence.context_id, licence.rule),
+                    (&context_id(to.server.0, request), rule)
                 );
                 assert_eq!(
-                    permit.continues.unwrap_or(to),
+                    licence.continues.unwrap_or(to),
                     to,
                     "it continued with another upstream"
                 );
-                assert!(permit.continues.is_none() || params["requestState"] == "s");
-                *self.overstated.entry(call).or_default() -= 1;
+                assert!(licence.continues.is_none() || params["requestState"] == "s");
                 self.met.push(Met::GatedRun);
-                self.met.extend(permit.continues.map(|_| Met::NextRound));
+                self.met.extend(licence.continues.map(|_| Met::NextRound));
                 self.met.extend(
-                    (permit.asked_on != client.id)
+                    (licence.asked_on != client.id)
                         .then_some(Met::RunOnAnotherConnectionOfItsCaller),
                 );
-                Some((call, permit))
+                Warrant::Approved(call, licence)
             }
         };
         assert!(self.forwarded.insert(request.serial, used).is_none(), "a forward was repeated");
@@ -202,13 +254,22 @@ impl Accounts {
         self.met.extend(
             reply.to_string().contains("needs another approval").then_some(Met::SupersededByALabel),
         );
+        self.met.extend(
+            reply.to_string().contains("PERMIT_UNUSED").then_some(Met::PermitEndedDuringAdmission),
+        );
         let Some(serial) = reply["result"].get("serial") else { return };
         assert_eq!(*serial, request.serial, "another request's reply");
         client.has_seen_web |= request.tool == "fetch";
-        let session = self.forwarded[&request.serial].as_ref().map(|(call, _)| call.to_string());
-        assert_eq!(reply["result"]["_meta"][COMMITMENT_META_KEY]["session_id"], json!(session));
+        let (session, permit) = match &self.forwarded[&request.serial] {
+            Warrant::Allowed => (None, None),
+            Warrant::Approved(call, _) => (Some(call.to_string()), None),
+            Warrant::Permitted(permit) => (None, Some(permit)),
+        };
+        let meta = &reply["result"]["_meta"];
+        assert_eq!(meta[COMMITMENT_META_KEY]["session_id"], json!(session));
+        assert_eq!(meta[PERMIT_META_KEY]["id"], json!(permit));
         assert!(
-            session.is_none() || is_synced,
+            (session.is_none() && permit.is_none()) || is_synced,
             "a gated result was released before its record was on disk"
         );
     }

@@ -5,6 +5,8 @@ use proptest::sample::{Index, select};
 
 use crate::model::tally::Vote;
 
+/// The longest that a rule offers.
+pub const PERMIT_MS: u64 = 60_000;
 /// Every client draws on the same few ids.
 pub const IDS: [&str; 4] = ["0", "1", r#""1""#, r#""a""#];
 
@@ -15,6 +17,7 @@ pub struct Setting {
     pub servers: usize,
     pub hold_ms: u64,
     pub keep_on_cancel: bool,
+    pub offers_permits: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -42,6 +45,7 @@ pub enum Step {
         session: Index,
         voter: &'static str,
         vote: Vote,
+        permit_ms: Option<u64>,
     },
     /// The stream is lost, and the history comes again from its start.
     Replay {
@@ -54,6 +58,18 @@ pub enum Step {
     Expire {
         session: Index,
     },
+
+    /// The runtime answers each use that has been put to it, or cannot be reached.
+    Redeem {
+        is_reachable: bool,
+    },
+    /// The gate may not hear of it.
+    Revoke {
+        permit: Index,
+        is_heard: bool,
+    },
+    /// The last rule is reworded.
+    Reload,
 
     Answer {
         request: Index,
@@ -89,8 +105,9 @@ pub enum Step {
 
 pub fn setting() -> impl Strategy<Value = Setting> {
     const CALLERS: &[&[&str]] = &[&["one"], &["one", "two"], &["one", "two", "one"]];
-    (select(CALLERS), 1..=2usize, select(&[0, 8000][..]), any::<bool>()).prop_map(
-        |(callers, servers, hold_ms, keep_on_cancel)| Setting {
+    (select(CALLERS), 1..=2usize, select(&[0, 8000][..]), any::<bool>(), any::<bool>()).prop_map(
+        |(callers, servers, hold_ms, keep_on_cancel, offers_permits)| Setting {
+            offers_permits,
             callers,
             servers,
             hold_ms,
@@ -111,7 +128,11 @@ pub fn step() -> impl Strategy<Value = Step> {
             .prop_map(|(client, id, server, tool, text, next_round)| Step::Call { client, id, server, tool, text, next_round }),
         6 => (any(), id(), prop::bool::ANY).prop_map(|(client, id, is_read)| Step::Cancel { client, id, is_read }),
         1 => any().prop_map(|client| Step::Reconnect { client }),
-        44 => (any(), voter, vote).prop_map(|(session, voter, vote)| Step::Ballot { session, voter, vote }),
+        44 => (any(), voter, vote, prop::option::weighted(0.8, 1..2 * PERMIT_MS))
+            .prop_map(|(session, voter, vote, permit_ms)| Step::Ballot { session, voter, vote, permit_ms }),
+        14 => prop::bool::weighted(0.9).prop_map(|is_reachable| Step::Redeem { is_reachable }),
+        2 => (any(), prop::bool::ANY).prop_map(|(permit, is_heard)| Step::Revoke { permit, is_heard }),
+        1 => Just(Step::Reload),
         3 => any().prop_map(|session| Step::Replay { session }),
         20 => any().prop_map(|session| Step::Deliver { session }),
         2 => any().prop_map(|session| Step::Expire { session }),

@@ -7,17 +7,21 @@ use std::sync::Arc;
 use proptest::sample::Index;
 use serde_json::{Value, json};
 
-use super::accounts::{self, Accounts, Client, Met, Needs, Permit, Request, TTL_MS};
+use super::accounts::{self, Accounts, Client, Licence, Met, Needs, Request, TTL_MS, Warrant};
+use super::permits::{self, Permit};
 use super::steps::{IDS, Setting, Step};
 use crate::evidence::audit::{Entry, Synced};
+use crate::gate::authority::Given;
 use crate::gate::limits::Limits;
 use crate::gate::refusal::Refusal;
 use crate::gate::switchboard::{Event, Switchboard};
 use crate::gate::turn::{Effect, StepId, Wait};
 use crate::macp::session::Grant;
-use crate::model::tally::tests::envelope;
-use crate::model::tally::{Mode, Tally, Verdict};
-use crate::model::{CallNumber, Caller, ConnectionId, ServerId, Upstream};
+use crate::model::call::Call;
+use crate::model::permit::{self as model, Issued, PermitTerms};
+use crate::model::tally::{self, Ballot, Mode, Tally, Verdict, Vote};
+use crate::model::{CallNumber, Caller, ConnectionId, GateRun, ServerId, Upstream};
+use crate::policy::Policy;
 use crate::testing::policy;
 use crate::transport::lines::Line;
 use crate::transport::stdio::CaughtUp;
@@ -28,15 +32,16 @@ struct Session {
     tally: Tally,
     history: Vec<Envelope>,
     /// What it gives if it is approved.
-    permit: Permit,
+    licence: Licence,
+    /// With each approval that was counted.
+    permits_given: Vec<Option<u64>>,
+    is_withdrawn: bool,
 }
 
 /// What the core is being told.
 #[derive(Clone, Copy)]
 enum Cause {
-    Request {
-        client: usize,
-    },
+    Reload,
     /// With its call, if the record is a `forward`.
     Synced(Option<CallNumber>),
     CaughtUp(CallNumber),
@@ -54,6 +59,9 @@ pub struct World {
     at_upstream: Vec<(Upstream, Value)>,
     down: BTreeSet<Upstream>,
     came_back: BTreeSet<Upstream>,
+    /// By connection.
+    callers: BTreeMap<String, (ConnectionId, &'static str)>,
+    redeeming: Vec<(String, CallNumber, Arc<Call>)>,
     disk_is_full: bool,
     syncing: Vec<(StepId, Option<CallNumber>)>,
     catching_up: Vec<(StepId, CallNumber)>,
@@ -69,19 +77,27 @@ fn parse(text: &str) -> Value {
     serde_json::from_str(text).unwrap()
 }
 
+fn policy_of(setting: &Setting, rewordings: u32) -> Arc<Policy> {
+    let server = |prefix: &str| json!({"command": "x", "prefix": prefix, "timeout_ms": 20_000});
+    let servers = match setting.servers {
+        1 => json!({"a": server("")}),
+        _ => json!({"a": server("a_"), "b": server("b_")}),
+    };
+    let Setting { hold_ms, keep_on_cancel, offers_permits, .. } = *setting;
+    let rules = accounts::rules(offers_permits, rewordings);
+    Arc::new(policy(
+        json!({"version": 2, "default": "allow", "hold_ms": hold_ms, "keep_on_cancel": keep_on_cancel, "servers": servers, "rules": rules}),
+    ))
+}
+
 impl World {
     pub fn new(setting: Setting) -> Self {
-        let server = |prefix: &str| json!({"command": "x", "prefix": prefix, "timeout_ms": 20_000});
-        let servers = match setting.servers {
-            1 => json!({"a": server("")}),
-            _ => json!({"a": server("a_"), "b": server("b_")}),
-        };
-        let Setting { hold_ms, keep_on_cancel, callers, .. } = setting;
-        let document = json!({"version": 2, "default": "allow", "hold_ms": hold_ms, "keep_on_cancel": keep_on_cancel, "servers": servers, "rules": accounts::rules()});
+        let callers = setting.callers;
         let mut world = Self {
             core: Switchboard::new(
-                Arc::new(policy(document)),
+                policy_of(&setting, 0),
                 Limits { max_held: 5, ..Limits::DEFAULT },
+                GateRun::default(),
                 true,
             ),
             setting,
@@ -92,6 +108,8 @@ impl World {
             at_upstream: Vec::new(),
             down: BTreeSet::new(),
             came_back: BTreeSet::new(),
+            callers: BTreeMap::new(),
+            redeeming: Vec::new(),
             disk_is_full: false,
             syncing: Vec::new(),
             catching_up: Vec::new(),
@@ -128,11 +146,8 @@ impl World {
                 self.accounts.clients[client.index(clients)] = self.connect(caller);
             }
 
-            Step::Ballot { session, voter, vote } if !self.sessions.is_empty() => {
-                let session = session.get_mut(&mut self.sessions);
-                let ballot = envelope(Mode::Quorum, session.tally.call().context_id(), voter, vote);
-                session.tally.count(&ballot);
-                session.history.push(ballot);
+            Step::Ballot { session, voter, vote, permit_ms } if !self.sessions.is_empty() => {
+                self.vote(session.index(self.sessions.len()), voter, vote, permit_ms)
             }
             Step::Replay { session } if !self.sessions.is_empty() => {
                 let session = session.get_mut(&mut self.sessions);
@@ -146,6 +161,25 @@ impl World {
             }
             Step::Expire { session } if !self.sessions.is_empty() => {
                 self.expire(session.index(self.sessions.len()))
+            }
+
+            Step::Redeem { is_reachable } => self.redeem(is_reachable),
+            Step::Revoke { permit, is_heard } if !self.accounts.permits.given.is_empty() => {
+                let permit = permit.get_mut(&mut self.accounts.permits.given);
+                permit.is_revoked = true;
+                permit.gate_knows_it_is_over |= is_heard;
+                let ended = Event::PermitEnded {
+                    permit: permit.issued.permit.id.clone(),
+                    why: String::new(),
+                };
+                is_heard.then(|| self.tell(ended, Cause::Other));
+            }
+            Step::Reload => {
+                self.accounts.rewordings += 1;
+                self.tell(
+                    Event::Reloaded(policy_of(&self.setting, self.accounts.rewordings)),
+                    Cause::Reload,
+                );
             }
 
             Step::Answer { request, wants_input } if !self.at_upstream.is_empty() => {
@@ -163,7 +197,7 @@ impl World {
                 let gone = self.upstream(client, server);
                 self.down.insert(gone);
                 self.at_upstream.retain(|(at, _)| *at != gone);
-                self.accounts.permits.retain(|_, permit| permit.continues != Some(gone));
+                self.accounts.licences.retain(|_, licence| licence.continues != Some(gone));
                 self.tell(Event::UpstreamGone(gone), Cause::Other);
             }
             Step::ComeBack { client, server } => {
@@ -197,7 +231,10 @@ impl World {
 
     /// Lets every session and upstream end, after which nothing may be left waiting.
     pub fn finish(mut self) -> Vec<Met> {
-        (0..self.sessions.len()).rev().for_each(|index| self.expire(index));
+        while !(self.sessions.is_empty() && self.redeeming.is_empty()) {
+            (0..self.sessions.len()).rev().for_each(|index| self.expire(index));
+            self.redeem(true);
+        }
         self.take(Step::Wait { ms: 10 * TTL_MS });
         self.take(Step::Sync { fails: false });
         self.take(Step::CatchUp);
@@ -209,6 +246,7 @@ impl World {
     fn connect(&mut self, caller: &'static str) -> Client {
         self.serial += 1;
         let id = ConnectionId(self.serial);
+        self.callers.insert(id.0.to_string(), (id, caller));
         self.tell(Event::Connected(id, Caller::new(caller)), Cause::Other);
         Client { id, caller, awaited: BTreeMap::new(), unread: Vec::new(), has_seen_web: false }
     }
@@ -223,7 +261,7 @@ impl World {
     fn call(&mut self, index: usize, id: &str, to: Upstream, request: Request, next_round: bool) {
         self.read_all(index);
         let prefix = if self.setting.servers == 1 { "" } else { ["a_", "b_"][to.server.0] };
-        let meta = json!({"serial": request.serial, "progressToken": request.serial});
+        let meta = json!({"serial": request.serial, "progressToken": request.serial, "io.modelcontextprotocol/clientInfo": {"name": to.connection.0.to_string()}});
         let params = json!({"name": format!("{prefix}{}", request.tool), "arguments": {"text": request.text}, "_meta": meta, "requestState": next_round.then_some("s")});
         let event = Event::Client(
             to.connection,
@@ -232,7 +270,7 @@ impl World {
             ),
         );
 
-        let Accounts { clients, permits, met, .. } = &mut self.accounts;
+        let Accounts { clients, licences, permits, met, .. } = &mut self.accounts;
         if clients[index].awaited.contains_key(id) {
             self.core.handle(event, self.now);
             let effects = std::iter::from_fn(|| self.core.next_effect());
@@ -245,19 +283,24 @@ impl World {
             );
         }
         let context_id = accounts::context_id(to.server.0, &request);
-        let is_anothers = |permit: &Permit| {
-            permit.context_id == context_id
-                && permit.caller != clients[index].caller
-                && self.now < permit.until
+        let is_anothers = |licence: &Licence| {
+            licence.context_id == context_id
+                && licence.caller != clients[index].caller
+                && self.now < licence.until
         };
         met.extend(
-            permits.values().any(is_anothers).then_some(Met::SameCallAsAnotherCallersApproval),
+            licences.values().any(is_anothers).then_some(Met::SameCallAsAnotherCallersApproval),
         );
         met.extend(
             clients
                 .iter()
                 .any(|other| other.awaited.contains_key(id))
                 .then_some(Met::SameIdAsAnotherClient),
+        );
+        let is_anothers =
+            |permit: &Permit| permit.caller != clients[index].caller && self.now < permit.until;
+        met.extend(
+            permits.given.iter().any(is_anothers).then_some(Met::CallBesideAnotherCallersPermit),
         );
         let runs_at_once = clients[index].needs(&request) == Needs::Nothing
             && !self.disk_is_full
@@ -269,7 +312,7 @@ impl World {
 
         let serial = request.serial;
         clients[index].awaited.insert(id.to_owned(), request);
-        self.tell(event, Cause::Request { client: index });
+        self.tell(event, Cause::Other);
         assert!(
             !runs_at_once || self.accounts.forwarded.contains_key(&serial),
             "an ungated call had to wait"
@@ -298,19 +341,113 @@ impl World {
         }
     }
 
+    fn vote(&mut self, index: usize, voter: &str, vote: Vote, permit_ms: Option<u64>) {
+        let session = &mut self.sessions[index];
+        if session.tally.verdict().is_some() {
+            return;
+        }
+        let permit = permit_ms.map(|for_ms| PermitTerms { for_ms, under: None });
+        // Even where the rule offers none.
+        let reason =
+            Ballot { voter: voter.into(), vote, reason: String::new(), permit }.wire_reason(true);
+        let (kind, payload) =
+            vote.message(Mode::Quorum, session.tally.call().context_id(), &reason);
+        let ballot = Envelope {
+            message_type: kind.into(),
+            sender: voter.into(),
+            payload,
+            ..Envelope::default()
+        };
+        let is_counted = session.tally.count(&ballot);
+        session.history.push(ballot);
+        session.permits_given.extend((is_counted && vote == Vote::Approve).then_some(permit_ms));
+        self.accounts
+            .permits
+            .rejected
+            .extend((is_counted && vote == Vote::Reject).then_some(session.call));
+        // One that is being cancelled no longer reports its count.
+        if is_counted && !session.is_withdrawn {
+            let (call, has_rejection) =
+                (session.call, tally::has_rejection(session.tally.ballots()));
+            self.tell(Event::Counted { call, awaited: Vec::new(), has_rejection }, Cause::Other);
+        }
+    }
+
     fn deliver(&mut self, index: usize) {
-        let Some(verdict) = self.sessions[index].tally.verdict() else { return };
-        let Session { call, tally, permit, .. } = self.sessions.remove(index);
-        self.accounts.permits.extend((verdict == Verdict::Approve).then_some((call, permit)));
-        let decision = Grant::uncommitted(&tally, &call.to_string())
-            .ok_or(Refusal::by_approvers("write", "id"));
-        self.tell(Event::Decided { call, decision }, Cause::Other);
+        let verdict = self.sessions[index].tally.verdict();
+        if verdict.is_none() && !self.sessions[index].is_withdrawn {
+            return;
+        }
+        let Session { call, tally, licence, permits_given, .. } = self.sessions.remove(index);
+        let refusal = match verdict {
+            None => Refusal::cancelled("write", "it was withdrawn").in_session(
+                "id",
+                tally.ballots(),
+                None,
+            ),
+            Some(_) => Refusal::by_approvers("write", "id"),
+        };
+        let decision = Grant::uncommitted(&tally, &call.to_string()).ok_or(refusal);
+        let is_approved = verdict == Some(Verdict::Approve);
+        let for_ms = permits::narrowest(&permits_given)
+            .filter(|_| is_approved && self.setting.offers_permits);
+        assert_eq!(tally.narrowest_permit().map(|(ms, _)| ms), for_ms);
+        let permit = for_ms.map(|for_ms| self.give(tally.call(), &licence, for_ms));
+        if is_approved {
+            self.accounts.licences.insert(call, licence);
+        }
+        self.tell(Event::Decided { call, decision, permit }, Cause::Other);
+    }
+
+    fn give(&mut self, call: &Call, licence: &Licence, for_ms: u64) -> Given {
+        let issued = Arc::new(Issued {
+            permit: model::Permit::new(call.server(), call.tool(), for_ms, self.now, Vec::new()),
+            granted_by: Vec::new(),
+            granted_in: String::new(),
+            commitment_hash: String::new(),
+            gate_run: String::new(),
+            host: None,
+            project: None,
+        });
+        let Accounts { permits, met, .. } = &mut self.accounts;
+        let is_contested = |session: &Session| permits.rejected.contains(&session.call);
+        met.extend(
+            self.sessions.iter().any(is_contested).then_some(Met::RejectedCallBesideANewPermit),
+        );
+        permits.given.push(Permit {
+            issued: issued.clone(),
+            caller: licence.caller,
+            server: call.server().to_owned(),
+            rule: licence.rule,
+            until: self.now + for_ms as i64,
+            is_revoked: false,
+            gate_knows_it_is_over: false,
+            last_use: CallNumber::default(),
+        });
+        Given { issued, folders: Vec::new() }
+    }
+
+    fn redeem(&mut self, is_reachable: bool) {
+        for (permit, number, call) in std::mem::take(&mut self.redeeming) {
+            let Accounts { permits, met, .. } = &mut self.accounts;
+            let place = permits.place_of(&permit);
+            let Permit { issued, is_revoked, gate_knows_it_is_over, .. } = &permits.given[place];
+            met.extend(
+                (*is_revoked && !gate_knows_it_is_over).then_some(Met::UseAfterAnUnheardRevocation),
+            );
+            met.extend((!is_reachable).then_some(Met::UseDuringAnOutage));
+            let is_granted = is_reachable && !is_revoked;
+            let result = is_granted.then(|| Grant::unredeemed(call, issued.clone()));
+            permits.redeemed.extend(is_granted.then_some((number, place)));
+            let result = result.ok_or(Refusal::session_ended("id", SessionState::Cancelled));
+            self.tell(Event::Redeemed { permit, call: number, result }, Cause::Other);
+        }
     }
 
     fn expire(&mut self, index: usize) {
         let (call, expired) =
             (self.sessions.remove(index).call, Refusal::session_ended("id", SessionState::Expired));
-        self.tell(Event::Decided { call, decision: Err(expired) }, Cause::Other);
+        self.tell(Event::Decided { call, decision: Err(expired), permit: None }, Cause::Other);
     }
 
     fn answer(&mut self, index: usize, wants_input: bool) {
@@ -321,11 +458,14 @@ impl World {
             (result["resultType"], result["requestState"]) = (json!("input_required"), json!("s"));
         }
         let used = &self.accounts.forwarded[&serial];
-        let is_gated = used.is_some();
-        if let Some((call, permit)) = used.as_ref().filter(|_| wants_input) {
-            let next =
-                Permit { continues: Some(from), context_id: permit.context_id.clone(), ..*permit };
-            self.accounts.permits.insert(*call, next);
+        let is_gated = !matches!(used, Warrant::Allowed);
+        if let (Warrant::Approved(call, licence), true) = (used, wants_input) {
+            let next = Licence {
+                continues: Some(from),
+                context_id: licence.context_id.clone(),
+                ..*licence
+            };
+            self.accounts.licences.insert(*call, next);
         }
         self.tell(
             Event::Upstream(
@@ -402,26 +542,53 @@ impl World {
             (Effect::CatchUp(step), Cause::Synced(Some(call))) => {
                 self.catching_up.push((step, call))
             }
-            (Effect::Seek(call, tally), Cause::Request { client }) => {
-                let (Client { id: asked_on, caller, .. }, until) =
-                    (&self.accounts.clients[client], self.now + TTL_MS);
-                let (context_id, approvers) =
-                    (tally.call().context_id().to_owned(), tally.approval().approvers.len());
-                let permit = Permit {
-                    caller,
-                    asked_on: *asked_on,
-                    context_id,
-                    approvers,
-                    until,
-                    continues: None,
-                };
-                self.sessions.push(Session { call, tally, history: Vec::new(), permit });
+            (Effect::Seek(call, tally, source), _) => {
+                let (asked_on, caller) = self.callers[source.host.as_ref().unwrap()];
+                let (context_id, until) = (tally.call().context_id().to_owned(), self.now + TTL_MS);
+                let rule = self.accounts.rule_with(tally.approval().approvers.len());
+                let licence =
+                    Licence { caller, asked_on, context_id, rule, until, continues: None };
+                assert!(
+                    self.sessions.iter().all(|session| session.call != call),
+                    "two sessions for one call"
+                );
+                self.sessions.push(Session {
+                    call,
+                    tally,
+                    history: Vec::new(),
+                    licence,
+                    permits_given: Vec::new(),
+                    is_withdrawn: false,
+                });
+                let Accounts { permits, met, .. } = &mut self.accounts;
+                permits.asked.insert(call);
+                permits.redeemed.remove(&call);
+                met.extend(matches!(cause, Cause::Reload).then_some(Met::AskedAgainAfterAReload));
                 self.core.handle(
                     Event::Opened { call, session_id: call.to_string(), expires_at: until },
                     self.now,
                 );
             }
-            (Effect::Withdraw(_) | Effect::Observe(_), _) => {}
+            (Effect::Withdraw(call), _) => self
+                .sessions
+                .iter_mut()
+                .for_each(|session| session.is_withdrawn |= session.call == call),
+            (Effect::Redeem { permit, number, call }, _) => {
+                let place = self.accounts.permits.place_of(&permit);
+                let last_use =
+                    std::mem::replace(&mut self.accounts.permits.given[place].last_use, number);
+                assert!(last_use < number, "a permit's calls were used out of order");
+                assert!(
+                    self.sessions.iter().all(|session| session.call != number),
+                    "its session is still open"
+                );
+                self.redeeming.push((permit, number, call));
+            }
+            (Effect::EndPermit(permit), _) => {
+                let place = self.accounts.permits.place_of(&permit);
+                self.accounts.permits.given[place].gate_knows_it_is_over = true;
+            }
+            (Effect::Observe(_), _) => {}
             (unprompted, _) => panic!("{unprompted:?}"),
         }
     }

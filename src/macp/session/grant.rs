@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::{Basis, Committed, Session};
 use crate::model::call::Call;
+use crate::model::permit::Issued;
 use crate::model::tally::{Ballot, Mode, Tally, Verdict};
 
 /// Permission to run one call, once.
@@ -15,13 +16,13 @@ pub struct Grant {
     proof: Proof,
 }
 
-/// The record of an approval.
+/// Why a call may run.
 #[derive(Clone, Debug)]
-pub(crate) struct Proof {
-    pub session_id: String,
-    pub mode: Mode,
-    pub commitment_hash: String,
-    pub ballots: Vec<Ballot>,
+pub(crate) enum Proof {
+    /// Its approvers decided this very call.
+    Approval { session_id: String, mode: Mode, commitment_hash: String, ballots: Vec<Ballot> },
+    /// Nobody saw it. They approved another, and permitted those like it.
+    Permit(Arc<Issued>),
 }
 
 /// What is left of a grant once its call has been forwarded.
@@ -39,7 +40,7 @@ impl Session<Committed> {
 impl Grant {
     fn from_count(tally: &Tally, session_id: String, commitment_hash: String) -> Option<Self> {
         let (mode, ballots) = (tally.approval().mode, tally.ballots().to_vec());
-        let proof = Proof { session_id, mode, commitment_hash, ballots };
+        let proof = Proof::Approval { session_id, mode, commitment_hash, ballots };
         (tally.verdict() == Some(Verdict::Approve))
             .then(|| Self { call: tally.call().clone(), proof })
     }
@@ -50,6 +51,15 @@ impl Grant {
         Self::from_count(tally, session_id.to_owned(), "sha256:test".to_owned())
     }
 
+    pub(super) fn under_permit(call: Arc<Call>, issued: Arc<Issued>) -> Self {
+        Self { call, proof: Proof::Permit(issued) }
+    }
+
+    #[cfg(test)]
+    pub(crate) fn unredeemed(call: Arc<Call>, issued: Arc<Issued>) -> Self {
+        Self::under_permit(call, issued)
+    }
+
     /// The call that was approved.
     pub fn call(&self) -> &Call {
         &self.call
@@ -57,7 +67,10 @@ impl Grant {
 
     /// The RFC-MACP-0013 hash of the Commitment that approved it.
     pub fn commitment_hash(&self) -> &str {
-        &self.proof.commitment_hash
+        match &self.proof {
+            Proof::Approval { commitment_hash, .. } => commitment_hash,
+            Proof::Permit(issued) => &issued.commitment_hash,
+        }
     }
 
     pub(crate) fn proof(&self) -> &Proof {

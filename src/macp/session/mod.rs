@@ -6,6 +6,7 @@
 
 mod grant;
 pub(crate) mod history;
+mod permit;
 mod settle;
 
 use std::collections::HashMap;
@@ -14,9 +15,11 @@ use prost::Message;
 
 pub use self::grant::Grant;
 pub(crate) use self::grant::{Proof, Spent};
+pub(crate) use self::permit::PermitSession;
 pub use self::settle::Ended;
 use crate::macp::Code;
 use crate::macp::{Client, Result, RuntimeError};
+use crate::model::Source;
 use crate::model::commitment;
 use crate::model::tally::{Mode, RuleNote, Tally, Verdict};
 use crate::os::clock;
@@ -204,6 +207,12 @@ impl Session<Draft> {
 
     pub(crate) fn with_context_id(mut self, context_id: &str) -> Self {
         self.core.context_id = context_id.to_owned();
+        self
+    }
+
+    pub(crate) fn with_source(mut self, source: &Source) -> Self {
+        let source = serde_json::to_vec(source).expect("it holds only plain values");
+        self.phase.extensions.insert(wire::SOURCE_EXTENSION.to_owned(), source);
         self
     }
 

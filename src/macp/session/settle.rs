@@ -78,7 +78,7 @@ impl Session<Open> {
 
 impl Core {
     /// Feeds every message to `count`, some more than once, until it has had enough.
-    async fn follow(&self, count: &mut impl FnMut(&Envelope) -> bool) {
+    pub(super) async fn follow(&self, count: &mut impl FnMut(&Envelope) -> bool) {
         while !matches!(self.stream_into(count).await, Ok(true)) {
             // A runtime with few streams to spare can still be polled.
             let history = Box::pin(self.client.replay(&self.id, OWN_MESSAGES)).await;
@@ -100,7 +100,7 @@ impl Core {
     }
 
     /// Expiry and cancellation put nothing on the stream, so they must be asked about.
-    async fn end(&self) -> Ended {
+    pub(super) async fn end(&self) -> Ended {
         let mut expires_at = self.expires_at;
         loop {
             // Calls that were held together should not all ask together.

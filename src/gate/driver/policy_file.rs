@@ -1,0 +1,179 @@
+//! The policy's file while the gate runs: it is read again only when `reload` asks.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+use std::{fs, io};
+
+use tokio::runtime::Handle;
+use tokio::sync::{Notify, oneshot};
+use tokio::time::{sleep, timeout};
+
+use super::inbox::{Inbox, Input};
+use crate::gate::reload::{self, PATIENCE, Reloaded, Report, Request};
+use crate::model::GateRun;
+use crate::os::gates::{self, Registration};
+use crate::os::{self, env};
+use crate::policy::{NeedsRestart, Policy, PolicyFault, SecondCommand};
+use crate::text;
+use crate::wire::json;
+
+/// While the client is busy. An idle gate does not look at all.
+const LOOK_EVERY: Duration = Duration::from_millis(500);
+
+/// All that makes a policy of the file's text.
+#[derive(Clone)]
+pub struct PolicyFile {
+    pub path: PathBuf,
+    pub gate_id: String,
+    pub upstream: Vec<OsString>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum LoadError {
+    #[error(transparent)]
+    Policy(#[from] PolicyFault),
+    #[error("{}: {}", .0.display(), .1)]
+    SecondCommand(PathBuf, SecondCommand),
+}
+
+#[derive(Debug, thiserror::Error)]
+enum NotTaken {
+    #[error(transparent)]
+    Load(#[from] LoadError),
+    #[error("the file changed again while it was being reloaded")]
+    Raced,
+    #[error(transparent)]
+    Restart(#[from] NeedsRestart),
+    #[error("it is shutting down")]
+    Stopping,
+}
+
+impl PolicyFile {
+    pub fn load(&self) -> Result<Policy, LoadError> {
+        let mut policy = Policy::load(&self.path, &self.gate_id)?;
+        policy.idle_labels().iter().for_each(|warning| tracing::warn!("warning: {warning}"));
+        policy
+            .set_upstream(self.upstream.clone())
+            .map_err(|why| LoadError::SecondCommand(self.path.clone(), why))?;
+        Ok(policy)
+    }
+}
+
+pub struct Keeper {
+    pub file: PolicyFile,
+    pub policy: Arc<Policy>,
+    pub run: GateRun,
+    pub inbox: Inbox,
+    /// Reading a policy must not hold up the core's thread.
+    pub background: Handle,
+    /// Raised by each line of the client's.
+    pub activity: Arc<Notify>,
+}
+
+/// Enters the gate among this user's. It works without, but cannot be reloaded or seen to be gone.
+pub fn register(run: &GateRun, audit_folder: Option<&Path>) -> Option<Registration> {
+    let enter = || {
+        let home = env::home().map_err(io::Error::other)?;
+        let folder = audit_folder.map(std::path::absolute).transpose()?;
+        if let Some(folder) =
+            folder.filter(|it| it.parent() != Some(&home) || !it.ends_with("audit"))
+        {
+            let folder = folder.to_string_lossy();
+            let name = json::sha256(folder.as_bytes()).replace(':', "-");
+            gates::note_audit_folder(&home, &name, &folder)?;
+        }
+        Registration::new(&home, &run.id)
+    };
+    enter()
+        .inspect_err(|error| {
+            tracing::warn!(
+                "`reload` cannot reach this gate, because the state folder cannot be used: {error}"
+            )
+        })
+        .ok()
+}
+
+impl Keeper {
+    pub async fn run(mut self, mut registration: Registration) {
+        let activity = self.activity.clone();
+        // A pipe cannot be read twice.
+        let mut watch = if self.file.path.is_file() { Watch::Unchecked } else { Watch::Over };
+        let mut rest = std::pin::pin!(sleep(Duration::ZERO));
+        loop {
+            tokio::select! {
+                Ok(stream) = registration.listener.accept() => {
+                    let before = self.policy.clone();
+                    let _ = timeout(PATIENCE, self.answer(stream)).await;
+                    if !Arc::ptr_eq(&before, &self.policy) {
+                        watch = Watch::Unchecked;
+                    }
+                }
+                () = async { rest.as_mut().await; activity.notified().await }, if watch != Watch::Over => {
+                    let (path, digest) = (self.file.path.clone(), self.policy.digest.clone());
+                    let look = self.background.spawn(async move { watch.look(&path, &digest) });
+                    watch = look.await.unwrap_or(Watch::Over);
+                    rest.set(sleep(LOOK_EVERY));
+                }
+                else => sleep(LOOK_EVERY).await,
+            }
+        }
+    }
+
+    async fn answer(&mut self, mut stream: os::Accepted) -> io::Result<()> {
+        let Request { policy, digest } = reload::receive(&mut stream).await?;
+        if !self.file.path.canonicalize().is_ok_and(|own| own == policy) {
+            return reload::send(&mut stream, &None::<Report>).await;
+        }
+        let outcome = match self.take(&digest).await {
+            Ok(changes) => Reloaded::Taken { changes },
+            Err(why) => {
+                tracing::warn!("did not reload the policy: {why}");
+                Reloaded::Refused { why: why.to_string() }
+            }
+        };
+        reload::send(&mut stream, &Report { project: self.run.project.clone(), outcome }).await
+    }
+
+    async fn take(&mut self, digest: &str) -> Result<Vec<String>, NotTaken> {
+        if digest == self.policy.digest {
+            return Ok(Vec::new());
+        }
+        let file = self.file.clone();
+        let loaded = self.background.spawn_blocking(move || file.load()).await;
+        let policy = Arc::new(loaded.map_err(|_| NotTaken::Stopping)??);
+        if policy.digest != digest {
+            return Err(NotTaken::Raced);
+        }
+        let (changes, (taken, is_taken)) = (policy.changes_from(&self.policy)?, oneshot::channel());
+        self.policy = policy.clone();
+        self.inbox.put(Input::Reload(policy, changes.len(), taken));
+        is_taken.await.map(|()| changes).map_err(|_| NotTaken::Stopping)
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Watch {
+    Unchecked,
+    /// The file was the policy in force when it had this time and size.
+    Same(SystemTime, u64),
+    Over,
+}
+
+impl Watch {
+    fn look(self, path: &Path, digest: &str) -> Self {
+        let stamp =
+            fs::metadata(path).and_then(|file| Ok(Self::Same(file.modified()?, file.len())));
+        let is_same = |stamp: &Self| {
+            *stamp == self || fs::read(path).is_ok_and(|bytes| json::sha256(bytes) == digest)
+        };
+        stamp.ok().filter(is_same).unwrap_or_else(|| {
+            let file = text::shell_word(&path.to_string_lossy());
+            tracing::warn!(
+                "the policy file has changed, and the gate keeps the policy that it has. If the edit is yours, run: macp-mcp reload --policy {file}"
+            );
+            Self::Over
+        })
+    }
+}

@@ -1,0 +1,73 @@
+//! What a reload changes, and what it cannot.
+
+use std::collections::BTreeSet;
+use std::fmt::Debug;
+
+use similar::{Algorithm, ChangeTag};
+
+use super::{Policy, Server};
+
+/// Rules that are written for other servers must never decide the calls of those that run.
+#[derive(Debug, thiserror::Error)]
+pub enum NeedsRestart {
+    #[error("its version has changed, which takes a restart")]
+    Version,
+    #[error("servers were added, removed or changed ({}), which takes a restart", .0.join(", "))]
+    Servers(Vec<String>),
+}
+
+impl Policy {
+    /// One line for each difference. None quotes a server's command or variables.
+    pub fn changes_from(&self, old: &Self) -> Result<Vec<String>, NeedsRestart> {
+        if self.version != old.version {
+            return Err(NeedsRestart::Version);
+        }
+        let started = |policy: &Self| -> Vec<_> {
+            policy.servers.iter().map(|it| Server { timeout_ms: None, ..it.clone() }).collect()
+        };
+        let (before, after) = (started(old), started(self));
+        let differing =
+            before.iter().chain(&after).filter(|it| !(before.contains(it) && after.contains(it)));
+        let keys: BTreeSet<_> = differing.map(|server| server.key.clone()).collect();
+        if !keys.is_empty() {
+            return Err(NeedsRestart::Servers(keys.into_iter().collect()));
+        }
+
+        let settings = old.settings().into_iter().zip(self.settings());
+        let settings = settings.filter(|(old, new)| old != new);
+        let mut changes: Vec<_> =
+            settings.map(|((name, old), (_, new))| format!("{name}: {old} → {new}")).collect();
+        let texts = |policy: &Self| -> Vec<_> {
+            policy.rules.iter().map(|rule| rule.text.clone()).collect()
+        };
+        let (before, after) = (texts(old), texts(self));
+        for run in similar::capture_diff_slices(Algorithm::Patience, &before, &after) {
+            changes.extend(run.iter_changes(&before, &after).filter_map(|change| {
+                let (sign, index) = match change.tag() {
+                    ChangeTag::Equal => return None,
+                    ChangeTag::Delete => ('-', change.old_index()?),
+                    ChangeTag::Insert => ('+', change.new_index()?),
+                };
+                Some(format!("{sign} rules[{index}] {}", change.value().0))
+            }));
+        }
+        Ok(changes)
+    }
+
+    fn settings(&self) -> Vec<(String, String)> {
+        let setting = |name: &str, value: &dyn Debug| (name.to_owned(), format!("{value:?}"));
+        let mask: Vec<_> = self.mask.iter().map(|path| format!("/{}", path.join("/"))).collect();
+        let timeout = |server: &Server| {
+            let ms = server.timeout_ms.map_or("none".to_owned(), |ms| ms.to_string());
+            (format!("servers.{}.timeout_ms", server.key), ms)
+        };
+        let own = [
+            setting("default", &if self.allows_by_default { "allow" } else { "deny" }),
+            setting("hold_ms", &self.hold_ms.unwrap_or_default()),
+            setting("keep_on_cancel", &self.keep_on_cancel),
+            setting("notify_desktop", &self.notify_desktop),
+            setting("mask", &mask),
+        ];
+        own.into_iter().chain(self.servers.iter().map(timeout)).collect()
+    }
+}
