@@ -1,5 +1,6 @@
 //! What happens at a gate, as values, and the sinks that tell people of it.
 
+mod desktop;
 pub mod log;
 mod webhook;
 
@@ -7,11 +8,13 @@ use std::process::ExitStatus;
 use std::sync::Arc;
 use std::time::Duration;
 
+pub use self::desktop::Desktop;
 pub use self::webhook::{Webhook, WebhookError};
 use crate::model::Outcome;
 use crate::model::call::Call;
 use crate::model::permit::Issued;
 use crate::model::tally::{Approval, Ballot};
+use crate::policy::Policy;
 
 #[derive(Debug)]
 pub enum Event {
@@ -83,6 +86,9 @@ pub enum Verdict {
 /// A sink never makes the gate wait: what it has no room for, it drops.
 pub trait Sink: Send {
     fn hear(&self, event: &Event);
+
+    /// The gate has been reloaded with this policy.
+    fn take_policy(&self, _policy: &Policy) {}
 
     /// Delivers what is queued, for at most `patience`.
     fn close(self: Box<Self>, _patience: Duration) {}

@@ -5,6 +5,7 @@ pub mod desktop;
 pub mod env;
 pub mod gates;
 pub mod inboxes;
+pub mod notifications;
 
 use std::fs::{self, File, OpenOptions};
 use std::io::{self, Write};

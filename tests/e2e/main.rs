@@ -9,6 +9,8 @@ mod bypass;
 mod configuration;
 mod conformance;
 mod demo;
+#[cfg(target_os = "linux")]
+mod desktop;
 mod docs;
 mod embedded;
 mod faults;

@@ -28,7 +28,10 @@ test("the README leads from nothing to an approved call with a receipt", async (
   const readme = readFileSync(here("../../README.md"), "utf8");
   const steps = readme.match(/## Gate your first server.*?```sh\n(.*?)macp-mcp inbox\n/s)[1];
   const printed = await shell(steps);
-  writeFileSync(join(home, "host.json"), printed.slice(printed.indexOf("{"), printed.lastIndexOf("}") + 1));
+  const host = JSON.parse(printed.slice(printed.indexOf("{"), printed.lastIndexOf("}") + 1));
+  // The policy that `init` writes notifies the desktop, which must not be the real one.
+  host.mcpServers.notes.env = { ...host.mcpServers.notes.env, DBUS_SESSION_BUS_ADDRESS: `unix:path=${home}/bus` };
+  writeFileSync(join(home, "host.json"), JSON.stringify(host));
   await shell("macp-mcp doctor --policy gate.json --discover --host-config host.json");
 
   const call = async (tool) =>

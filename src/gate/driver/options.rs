@@ -9,7 +9,7 @@ use crate::evidence::audit::{self, Log};
 use crate::gate::limits::Limits;
 use crate::macp::{Client, Settings};
 use crate::model::GateRun;
-use crate::observe::{self, Sink, Webhook, WebhookError};
+use crate::observe::{self, Desktop, Sink, Webhook, WebhookError};
 use crate::os::env::EnvError;
 use crate::policy::{LaunchFault, Version};
 use crate::transport::{ChildProcess, Transport};
@@ -68,7 +68,8 @@ impl Options {
         if let Some(file) = folder.clone().filter(|folder| folder.exists() && !folder.is_dir()) {
             return Err(OptionsError::AuditFolder(file));
         }
-        let mut sinks: Vec<Box<dyn Sink>> = vec![Box::new(observe::log::Log)];
+        let mut sinks: Vec<Box<dyn Sink>> =
+            vec![Box::new(observe::log::Log), Box::new(Desktop::new(&policy, settings))];
         if let Some(name) = &notify_env {
             sinks.push(Box::new(Webhook::from_variable(name)?));
         }

@@ -208,6 +208,7 @@ impl Shell {
 
     fn reload(&mut self, policy: Arc<Policy>, changes: usize) {
         self.policy = policy.clone();
+        self.sinks.iter().for_each(|sink| sink.take_policy(&policy));
         self.observe(&observe::Event::Reloaded { changes });
         self.handle(Event::Reloaded(policy), None);
     }

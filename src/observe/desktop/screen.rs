@@ -1,0 +1,135 @@
+//! Keeps the notification true to what waits.
+
+use std::fmt::Display;
+use std::pin::pin;
+use std::sync::Once;
+use std::time::Duration;
+
+use notify_rust::{Notification, Timeout};
+use tokio::sync::{mpsc, watch};
+use tokio::time::{Instant, sleep_until, timeout};
+
+use super::click::{NotOpened, Opener};
+use super::waiting::{Announcement, Waiting, inert};
+use crate::os::clock;
+use crate::os::notifications::{CAN_REPLACE, CLICK, HEARS_CLICKS, Response, Shown};
+
+/// Calls that arrive within this of a notification share the next.
+const PAUSE: Duration = Duration::from_millis(if CAN_REPLACE { 500 } else { 10_000 });
+const DAEMON_PATIENCE: Duration = Duration::from_secs(5);
+
+enum News {
+    /// To the notification of that number.
+    Response(u64, Response),
+    NotOpened(NotOpened),
+}
+
+struct Screen {
+    shown: Option<Shown>,
+    /// How many notifications have been sent.
+    sent: u64,
+    /// The newest call that has been announced.
+    announced: u64,
+    news: mpsc::UnboundedSender<News>,
+}
+
+/// Ends when the gate does.
+pub async fn follow(mut waiting: watch::Receiver<Waiting>, opener: Opener) {
+    let (news, mut heard) = mpsc::unbounded_channel();
+    let mut screen = Screen { shown: None, sent: 0, announced: 0, news };
+    let (mut is_stale, mut pause_ends) = (false, Instant::now());
+    loop {
+        tokio::select! {
+            changed = waiting.changed() => match changed {
+                Ok(()) => is_stale = true,
+                Err(_) => return screen.close().await,
+            },
+            () = sleep_until(pause_ends), if is_stale => {
+                let announcement = waiting.borrow_and_update().announcement();
+                screen.update(announcement).await;
+                (is_stale, pause_ends) = (false, Instant::now() + PAUSE);
+            }
+            Some(news) = heard.recv() => match news {
+                News::Response(_, Response::Clicked) => {
+                    if let Some((session_id, approval)) = waiting.borrow().oldest() {
+                        let news = screen.news.clone();
+                        let fail = move |why| drop(news.send(News::NotOpened(why)));
+                        opener.open(session_id, approval, fail);
+                    }
+                    // Some daemons would leave it up, with nobody listening for another click.
+                    screen.close().await;
+                }
+                News::Response(to, Response::Closed) if to == screen.sent => screen.shown = None,
+                News::Response(_, Response::Closed) => {}
+                News::NotOpened(why) => explain(why).await,
+            },
+        }
+    }
+}
+
+impl Screen {
+    async fn update(&mut self, announcement: Option<Announcement>) {
+        let Some(Announcement { title, body, newest, expires_at }) = announcement else {
+            return self.close().await;
+        };
+        // What was dismissed comes back only for a new call.
+        if newest <= self.announced && !(CAN_REPLACE && self.shown.is_some()) {
+            return;
+        }
+        let mut notification = notification(&title, &body);
+        // So that it goes even if the gate is killed. The protocol's number is signed, and 0 is never.
+        let left = clock::until(expires_at).as_millis().clamp(1, i32::MAX as u128);
+        notification.timeout(Timeout::Milliseconds(left as u32));
+        if HEARS_CLICKS {
+            notification.action(CLICK, "Open");
+        } else {
+            notification.body(&format!("{body}\nTo decide, run: macp-mcp inbox"));
+        }
+        (self.sent, self.announced) = (self.sent + 1, self.announced.max(newest));
+        let (number, news) = (self.sent, self.news.clone());
+        let respond = move |response| drop(news.send(News::Response(number, response)));
+        let shown = patiently(Shown::new(notification, self.shown.as_ref(), respond)).await;
+        self.shown = shown.map_err(warn).ok();
+    }
+
+    async fn close(&mut self) {
+        if let Some(shown) = self.shown.take() {
+            patiently(shown.close()).await;
+        }
+    }
+}
+
+/// Whoever clicked is not reading the gate's log.
+async fn explain(why: NotOpened) {
+    tracing::warn!("a click on the notification did not open the inbox: {why}");
+    let notification = notification("The inbox did not open", &inert(&why.to_string()));
+    let _ = patiently(Shown::new(notification, None, drop)).await.map_err(warn);
+}
+
+fn notification(title: &str, body: &str) -> Notification {
+    Notification::new()
+        .appname("macp-mcp")
+        .icon("dialog-question")
+        .summary(title)
+        .body(body)
+        .finalize()
+}
+
+/// A daemon that wakes up still acts on a request, so giving up would orphan a notification.
+async fn patiently<T>(request: impl Future<Output = T>) -> T {
+    let mut request = pin!(request);
+    if let Ok(answer) = timeout(DAEMON_PATIENCE, &mut request).await {
+        return answer;
+    }
+    warn("the notification daemon does not answer");
+    request.await
+}
+
+pub fn warn(why: impl Display) {
+    static ONCE: Once = Once::new();
+    ONCE.call_once(|| {
+        tracing::warn!(
+            "no desktop notification was shown ({why}); held calls still wait in `macp-mcp inbox`"
+        );
+    });
+}
