@@ -8,9 +8,6 @@ use super::leaves::{Kind, Leaf, Leaves};
 use crate::text;
 use crate::wire::json;
 
-/// With the margin, this fits 80 columns.
-const ROW_COLUMNS: usize = 72;
-
 #[derive(Debug, PartialEq, Serialize)]
 pub struct Field {
     /// Such as `edits[0].path`.
@@ -35,68 +32,4 @@ pub fn fields(arguments: &Value) -> Vec<Field> {
         },
     };
     Leaves::of(arguments).all.into_iter().map(field).collect()
-}
-
-/// For a terminal. Each row of a long value is marked as such, and is broken before the terminal
-/// would wrap it, so that no value can pose as another field.
-pub fn indented(arguments: &Value) -> String {
-    let show = |Field { name, is_text, value, .. }| {
-        let quote = if is_text { "\"" } else { "" };
-        let line = format!("    {name}: {quote}{value}{quote}");
-        if rows(&line).len() == 1 && !(is_text && value.contains(['"', '\n'])) {
-            return line;
-        }
-        let body = value
-            .split('\n')
-            .map(|line| rows(line).join("\n      ┊ "))
-            .collect::<Vec<_>>()
-            .join("\n      │ ");
-        format!(
-            "    {}{}:\n      │ {body}",
-            rows(&name).join("\n    ┊ "),
-            if is_text { "" } else { " (JSON)" }
-        )
-    };
-    let lines: Vec<_> = fields(arguments).into_iter().map(show).collect();
-    if lines.is_empty() { "    (none)".to_owned() } else { lines.join("\n") }
-}
-
-/// `line` in pieces that fit a row, taking each character at the widest that it can be.
-fn rows(line: &str) -> Vec<String> {
-    let (mut rows, mut row, mut width) = (Vec::new(), String::new(), 0);
-    for character in line.chars() {
-        let own = match character {
-            '\t' => 8,
-            ' '..='~' | '⟨' | '⟩' => 1,
-            _ => 2,
-        };
-        if width + own > ROW_COLUMNS {
-            rows.push(std::mem::take(&mut row));
-            width = 0;
-        }
-        row.push(character);
-        width += own;
-    }
-    rows.push(row);
-    rows
-}
-
-#[cfg(test)]
-mod tests {
-    use serde_json::json;
-
-    use super::*;
-
-    #[test]
-    fn every_value_is_shown_and_none_can_pose_as_another() {
-        let arguments = json!({
-            "a": {"b": "1"},
-            "a.b": 1,
-            "body": "one\u{1b}[1A\n    path: \"/safe\"\r",
-            "deep": {"x": {"y": {"z": {"w": ["\u{202e}"]}}}},
-            "edits": [{"old": ""}, {}],
-            "note": format!("x{}    command: ls", " ".repeat(71)), "quoted": "a\" b", "sizes": [1, 2.5],
-        });
-        crate::testing::assert_snapshot("argument_fields", &indented(&arguments));
-    }
 }

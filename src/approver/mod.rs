@@ -1,5 +1,6 @@
 //! Seeing and deciding held calls. The terminal, the web inbox and the MCP tools all use this.
 
+pub mod answer;
 pub mod card;
 pub mod diff;
 mod fate;
@@ -8,10 +9,13 @@ pub mod fields;
 mod held_call;
 mod history;
 mod leaves;
+pub mod listing;
 mod notices;
 mod permits;
 mod queue;
 mod receipt;
+mod report;
+pub mod terminal;
 mod tools;
 
 use futures_util::{StreamExt, TryStreamExt, stream};
@@ -22,14 +26,13 @@ pub use self::held_call::{HeldCall, State};
 pub use self::history::{HistoryPage, Place};
 pub use self::notices::{Notice, NoticeKind};
 pub use self::permits::LivePermit;
-pub use self::queue::{Answer, Queue};
+pub use self::queue::Queue;
 use crate::macp::Code;
 use crate::macp::session::Session;
 use crate::macp::session::history::{commitment, is_gone};
 use crate::macp::{Client, RuntimeError};
 use crate::model::permit::PermitTerms;
 use crate::model::tally::{Ballot, Mode, Vote};
-pub use crate::model::target;
 use crate::os::clock;
 use crate::wire::pb::SessionMetadata;
 

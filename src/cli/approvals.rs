@@ -1,11 +1,12 @@
-use super::output::{say, say_json, say_line};
-use super::{Identity, Outcome};
-use crate::approver::card::{card, status, voted};
-use crate::approver::{Approver, HeldCall};
+use super::output::{has_colour, say, say_json, say_line};
+use super::{Failure, Identity, Outcome};
+use crate::approver::card::card;
+use crate::approver::terminal::Style;
+use crate::approver::{Approver, HeldCall, answer, listing};
+use crate::model::permit::PermitTerms;
 use crate::model::tally::Vote;
-
+use crate::os::clock;
 use crate::text;
-use crate::wire::json;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -30,24 +31,61 @@ enum Command {
     Show {
         /// Its session id, or any prefix that no other has
         id: String,
+        /// Show old and new texts as they are, in place of a diff
+        #[arg(long, conflicts_with = "json")]
+        raw: bool,
         /// Print a JSON object
         #[arg(long)]
         json: bool,
     },
-    /// Vote for a call
-    Approve(Ballot),
-    /// Vote against a call
-    Reject(Ballot),
+    /// Vote for a call, and with --for for calls like it
+    Approve {
+        /// The call's session id, or any prefix that no other has
+        id: String,
+        #[command(flatten)]
+        grounds: Grounds,
+        /// Also permit this caller's calls of the same tool for this long, such as 30m
+        #[arg(long = "for", value_name = "SPAN", value_parser = span)]
+        for_ms: Option<u64>,
+        /// Permit only calls whose paths stay in this folder
+        #[arg(long, value_name = "DIR", requires = "for_ms", value_parser = answer::folder)]
+        under: Option<String>,
+    },
+    /// Vote against one call or many
+    Reject {
+        /// Each call's session id, or any prefix that no other has
+        #[arg(value_name = "ID", required_unless_present = "all")]
+        ids: Vec<String>,
+        /// Every call that waits for you now
+        #[arg(long, conflicts_with = "ids")]
+        all: bool,
+        #[command(flatten)]
+        grounds: Grounds,
+    },
     /// Give up your vote on a call
-    Abstain(Ballot),
+    Abstain {
+        /// The call's session id, or any prefix that no other has
+        id: String,
+        #[command(flatten)]
+        grounds: Grounds,
+    },
     /// Be asked about each call as it arrives
     Watch,
+    /// List the live permits
+    Permits {
+        /// Print a JSON array
+        #[arg(long)]
+        json: bool,
+    },
+    /// End a permit now
+    Revoke {
+        /// The start of its id, or of the id of the call that it was given with
+        id: String,
+    },
 }
 
 #[derive(clap::Args)]
-struct Ballot {
-    /// The call's session id, or any prefix that no other has
-    id: String,
+struct Grounds {
     /// Your grounds. They are recorded, and the caller sees them if the call is refused
     #[arg(
         long,
@@ -59,64 +97,104 @@ struct Ballot {
     reason: String,
 }
 
-pub async fn run(args: Args) -> Outcome {
-    let approver = args.identity.person().await?;
-    match args.command {
-        Command::List { json: true, all } => say_json(&approver.list(all).await?),
-        Command::List { json: false, all } => {
-            list(approver.name(), &approver.list(all).await?);
-            Ok(())
-        }
-        Command::Show { id, json: true } => say_json(&approver.read(&id).await?),
-        Command::Show { id, json: false } => {
-            let call = approver.read(&id).await?;
-            say(card(&call));
-            if call.waits_for(approver.name()) {
-                let (name, id) = (text::shell_word(approver.name()), call.short_id());
-                let verbs =
-                    if call.flaw.is_none() { &["approve", "reject"][..] } else { &["reject"] };
-                say("");
-                verbs.iter().for_each(|verb| {
-                    say_line(format!("macp-mcp approvals {verb} {id} --as {name}"))
-                });
-            }
-            Ok(())
-        }
-        Command::Approve(ballot) => {
-            vote(&approver, &ballot.id, Vote::Approve, &ballot.reason).await
-        }
-        Command::Reject(ballot) => vote(&approver, &ballot.id, Vote::Reject, &ballot.reason).await,
-        Command::Abstain(ballot) => {
-            vote(&approver, &ballot.id, Vote::Abstain, &ballot.reason).await
-        }
-        Command::Watch => super::watch::run(approver).await,
-    }
+fn span(text: &str) -> Result<u64, &'static str> {
+    clock::parse_span(text).ok_or("expected a length of time such as 90s, 30m or 2h")
 }
 
-async fn vote(approver: &Approver, id: &str, vote: Vote, reason: &str) -> Outcome {
-    say_line(voted(approver.name(), vote, &approver.decide(id, vote, reason).await?));
+pub async fn run(args: Args) -> Outcome {
+    let approver = args.identity.person().await?;
+    let name = approver.name();
+    match args.command {
+        Command::List { json: true, all } => say_json(&approver.list(all).await?)?,
+        Command::List { json: false, all } => match &*approver.list(all).await? {
+            [] => say_none_wait(name),
+            calls => say(listing::calls(name, calls, all)),
+        },
+        Command::Show { id, json: true, .. } => say_json(&approver.read(&id).await?)?,
+        Command::Show { id, json: false, raw } => {
+            show(name, &approver.read(&id).await?, Style { raw, colour: has_colour() });
+        }
+        Command::Approve { id, grounds, for_ms, under } => {
+            let terms = for_ms.map(|for_ms| PermitTerms { for_ms, under });
+            vote(&approver, &id, Vote::Approve, &grounds, terms).await?;
+        }
+        Command::Reject { ids, all: false, grounds } => reject(&approver, ids, &grounds).await?,
+        Command::Reject { all: true, grounds, .. } => match approver.list(false).await? {
+            calls if calls.is_empty() => say_none_wait(name),
+            calls => {
+                let ids = calls.into_iter().map(|call| call.session_id).collect();
+                reject(&approver, ids, &grounds).await?;
+            }
+        },
+        Command::Abstain { id, grounds } => {
+            vote(&approver, &id, Vote::Abstain, &grounds, None).await?;
+        }
+        Command::Watch => super::watch::run(approver).await?,
+        Command::Permits { json: true } => say_json(&approver.permits().await?)?,
+        Command::Permits { json: false } => match &*approver.permits().await? {
+            [] => say_line(format!("{name} has no live permits.")),
+            permits => say(listing::permits(permits)),
+        },
+        Command::Revoke { id } => {
+            let permit = approver.revoke(&id).await?.issued.permit;
+            say_line(format!("{name} revoked permit {:.8}, for {}.", permit.id, permit.scope()));
+        }
+    }
     Ok(())
 }
 
-fn list(name: &str, calls: &[HeldCall]) {
-    if calls.is_empty() {
-        return say_line(format!("No calls are waiting for {name}."));
+fn say_none_wait(name: &str) {
+    say_line(format!("No calls are waiting for {name}."));
+}
+
+/// The card, and the commands that would decide it.
+fn show(name: &str, call: &HeldCall, style: Style) {
+    say(card(call, style));
+    if !call.waits_for(name) {
+        return;
     }
-    let row = |call: &HeldCall| {
-        let arguments =
-            call.arguments.as_ref().map(json::canonical).or(call.flaw.clone()).unwrap_or_default();
-        let arguments = text::shorten(&arguments, 60).into_owned();
-        vec![
-            call.short_id().to_owned(),
-            call.title(),
-            call.asked_by.clone(),
-            call.tally(),
-            status(call),
-            arguments,
-        ]
-    };
-    say(text::table(
-        ["ID", "CALL", "ASKED BY", "APPROVALS", "STATUS", "ARGUMENTS"],
-        calls.iter().map(row),
-    ));
+    let (name, id) = (text::shell_word(name), call.short_id());
+    let command =
+        |verb, terms: &str| say_line(format!("macp-mcp approvals {verb} {id}{terms} --as {name}"));
+    say("");
+    if call.flaw.is_none() {
+        command("approve", "");
+    }
+    if call.flaw.is_none() && call.permit_ms.is_some() {
+        let PermitTerms { for_ms, under } = answer::PermitWish::default().terms(call);
+        let under = under.map(|dir| format!(" --under {}", text::shell_word(&dir)));
+        let span = jiff::SignedDuration::from_millis(for_ms as i64);
+        command(
+            "approve",
+            &format!(
+                " --for {}{}",
+                format!("{span:#}").replace(' ', ""),
+                under.unwrap_or_default()
+            ),
+        );
+    }
+    command("reject", "");
+}
+
+async fn vote(
+    approver: &Approver,
+    id: &str,
+    vote: Vote,
+    grounds: &Grounds,
+    terms: Option<PermitTerms>,
+) -> Outcome {
+    approver.vote_and_report(id, vote, &grounds.reason, terms).await?.iter().for_each(say_line);
+    Ok(())
+}
+
+/// A call that cannot be rejected spares no other.
+async fn reject(approver: &Approver, ids: Vec<String>, grounds: &Grounds) -> Outcome {
+    let mut outcome = Ok(());
+    for id in ids {
+        if let Err(Failure::Failed(why)) = vote(approver, &id, Vote::Reject, grounds, None).await {
+            tracing::error!("{why}");
+            outcome = Err(Failure::Reported);
+        }
+    }
+    outcome
 }

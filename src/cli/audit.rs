@@ -1,9 +1,10 @@
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
-use super::output::{say, say_json};
+use super::output::{has_colour, say, say_json};
 use super::{Failure, LogFolder, Outcome};
-use crate::approver::fields;
+use crate::approver::terminal::{self, Style};
 use crate::evidence::audit::query::{self, LoggedCall};
+use crate::evidence::audit::summary::Summary;
 use crate::model;
 use crate::os::clock;
 use crate::policy::Glob;
@@ -17,7 +18,10 @@ pub enum Command {
         folder: LogFolder,
         #[command(flatten)]
         filter: Filter,
-        /// Print a JSON array
+        /// Add the calls up, by project, tool and target
+        #[arg(long)]
+        summary: bool,
+        /// Print a JSON array, or with --summary an object
         #[arg(long)]
         json: bool,
     },
@@ -27,6 +31,9 @@ pub enum Command {
         id: String,
         #[command(flatten)]
         folder: LogFolder,
+        /// Show old and new texts as they are, in place of a diff
+        #[arg(long, conflicts_with = "json")]
+        raw: bool,
         /// Print a JSON object
         #[arg(long)]
         json: bool,
@@ -46,7 +53,7 @@ pub struct Filter {
     /// Only calls on which this person voted
     #[arg(long, value_name = "NAME")]
     approver: Option<String>,
-    /// Only calls from this time on: RFC 3339, a UTC date, or an age such as 90m, 2h or 7d
+    /// Only calls from this time on: today, yesterday, RFC 3339, a UTC date, or an age such as 2h or 7d
     #[arg(long, value_name = "TIME", value_parser = time)]
     since: Option<i64>,
     /// Only calls before this time
@@ -60,7 +67,8 @@ fn outcome() -> impl TypedValueParser<Value = model::Outcome> {
 }
 
 fn time(text: &str) -> Result<i64, &'static str> {
-    clock::parse(text).ok_or("expected a time such as 2026-01-31T09:00:00Z, 2026-01-31 or 2h")
+    clock::parse(text)
+        .ok_or("expected a time such as yesterday, 2026-01-31T09:00:00Z, 2026-01-31 or 2h")
 }
 
 /// The calls that pass `keep`, and whether every chain held.
@@ -75,23 +83,25 @@ fn calls(
 
 pub async fn run(command: Command) -> Outcome {
     match command {
-        Command::List { folder, filter, json } => {
+        Command::List { folder, filter, summary, json } => {
             let Filter { tool, outcome, approver, since, until } = filter;
             let received = since.unwrap_or(i64::MIN)..until.unwrap_or(i64::MAX);
             let filter =
                 query::Filter { tool: tool.as_deref().map(Glob::new), outcome, approver, received };
             let (calls, soundness) = calls(&folder, |call| filter.keeps(call))?;
-            match json {
-                true => say_json(&calls)?,
-                false => list(&calls),
+            match (summary, json) {
+                (true, true) => say_json(&Summary::of(&calls))?,
+                (true, false) => super::audit_summary::print(&Summary::of(&calls)),
+                (false, true) => say_json(&calls.iter().map(WithTarget::of).collect::<Vec<_>>())?,
+                (false, false) => list(&calls),
             }
             soundness
         }
-        Command::Show { id, folder, json } => {
+        Command::Show { id, folder, raw, json } => {
             let (calls, soundness) = calls(&folder, |call| call.goes_by(&id))?;
             match calls.as_slice() {
-                [call] if json => say_json(call)?,
-                [call] => show(call),
+                [call] if json => say_json(&WithTarget::of(call))?,
+                [call] => show(call, Style { raw, colour: has_colour() }),
                 [] => return Err(Failure::Failed(format!("no logged call has the id {id:?}"))),
                 several => {
                     return Err(Failure::Failed(format!(
@@ -106,30 +116,47 @@ pub async fn run(command: Command) -> Outcome {
     }
 }
 
+#[derive(serde::Serialize)]
+struct WithTarget<'a> {
+    #[serde(flatten)]
+    call: &'a LoggedCall,
+    target: Option<String>,
+}
+
+impl<'a> WithTarget<'a> {
+    fn of(call: &'a LoggedCall) -> Self {
+        Self { call, target: call.shown_target() }
+    }
+}
+
 fn list(calls: &[LoggedCall]) {
     if calls.is_empty() {
         return say("No logged calls.");
     }
+    let end = |text: Option<&str>, chars| text::keep_end(text.unwrap_or("-"), chars).into_owned();
     let row = |call: &LoggedCall| {
-        let votes: Vec<_> = call
-            .ballots
-            .iter()
-            .map(|ballot| format!("{} {}", ballot.voter, ballot.vote.past_tense()))
-            .collect();
-        let name = format!("{}/{}", call.server, call.tool);
+        let votes = call.ballots.iter().map(|it| format!("{} {}", it.voter, it.vote.past_tense()));
+        let votes = match &call.permit {
+            Some(permit) => format!("under permit {permit:.8}"),
+            None => votes.collect::<Vec<_>>().join(", "),
+        };
         vec![
             call.id.clone(),
             text::timestamp(call.received_at_unix_ms),
-            name,
+            end(call.host.as_deref(), 24),
+            end(call.project.as_deref(), 32),
+            format!("{}/{}", call.server, call.tool),
+            end(call.shown_target().as_deref(), 48),
             call.rule.clone(),
             call.outcome.to_string(),
-            votes.join(", "),
+            votes,
         ]
     };
-    say(text::table(["ID", "TIME", "CALL", "RULE", "OUTCOME", "VOTES"], calls.iter().map(row)));
+    let header = ["ID", "TIME", "HOST", "PROJECT", "CALL", "TARGET", "RULE", "OUTCOME", "VOTES"];
+    say(text::table(header, calls.iter().map(row)));
 }
 
-fn show(call: &LoggedCall) {
+fn show(call: &LoggedCall, style: Style) {
     let after = |at: Option<i64>| {
         at.map(|at| format!("+{} ms", at - call.received_at_unix_ms)).unwrap_or_default()
     };
@@ -146,15 +173,24 @@ fn show(call: &LoggedCall) {
         ("Server", call.server.clone()),
         ("Tool", call.tool.clone()),
     ]));
-    say(format!("  Arguments\n{}", fields::indented(&call.arguments)));
+    say(format!("  Arguments\n{}", terminal::arguments(&call.arguments, style)));
+    let permit = call.permit.as_ref().map(|id| format!("{id}, with no approval of its own"));
+    let granted = call.granted_permit.as_ref().map(|permit| {
+        let until = text::timestamp(permit.expires_at_unix_ms);
+        format!("permit {} until {until}, for {}", permit.id, permit.scope())
+    });
     let decision = [
         ("Context", call.context_id.clone().unwrap_or_default()),
         ("Gate", call.gate.clone()),
+        ("Host", call.host.clone().unwrap_or_default()),
+        ("Project", call.project.clone().unwrap_or_default()),
         ("Policy", call.policy_digest.clone()),
         ("Rule", format!("{}: {}", call.rule, call.effect)),
         ("Session", call.session_id.clone().unwrap_or_default()),
     ];
     let outcome = [
+        ("Permit", permit.unwrap_or_default()),
+        ("Granted", granted.unwrap_or_default()),
         ("Commitment", call.commitment_hash.clone().unwrap_or_default()),
         ("Outcome", call.outcome.to_string()),
         ("Reason", call.reason.clone().unwrap_or_default()),
@@ -164,10 +200,7 @@ fn show(call: &LoggedCall) {
         ("Forwarded", after(call.forwarded_at_unix_ms)),
         ("Finished", after(call.finished_at_unix_ms)),
     ];
-    say(details(
-        decision
-            .into_iter()
-            .chain(call.ballots.iter().map(|ballot| ("Vote", ballot.to_string())))
-            .chain(outcome),
-    ));
+    say(details(decision));
+    call.ballots.iter().for_each(|ballot| say(text::prose_detail("Vote", &ballot.to_string())));
+    say(details(outcome));
 }

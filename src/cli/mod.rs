@@ -2,6 +2,7 @@
 
 mod approvals;
 mod audit;
+mod audit_summary;
 mod audit_verify;
 #[cfg(feature = "embedded")]
 mod conformance;

@@ -4,7 +4,8 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 
 use super::output::{say, say_json};
 use super::{Failure, Outcome};
-use crate::approver::{Approver, fields};
+use crate::approver::Approver;
+use crate::approver::terminal::{self, Style};
 use crate::evidence::audit;
 use crate::evidence::receipt::{self, Checked, Level, ReceiptError};
 use crate::macp::Client;
@@ -99,7 +100,7 @@ fn verify(file: &Path, keys: Option<&Path>, required: Option<Level>) -> Outcome 
 fn describe(checked: &Checked, is_signed: bool) {
     if let Some(call) = &checked.call {
         say(details([("Server", call.server().to_owned()), ("Tool", call.tool().to_owned())]));
-        say(format!("  Arguments\n{}", fields::indented(&call.arguments_value())));
+        say(format!("  Arguments\n{}", terminal::arguments(&call.arguments_value(), Style::RAW)));
     }
     let outcome = match (checked.is_positive(), checked.is_veto()) {
         (true, _) => "approved",

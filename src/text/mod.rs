@@ -2,6 +2,7 @@
 
 mod content;
 mod masking;
+mod order;
 mod secrets;
 
 use std::borrow::Cow;
@@ -11,6 +12,7 @@ use regex::{Captures, Regex};
 
 pub use self::content::{is_joiner, visible_content, visible_lines};
 pub use self::masking::{MASKED, is_secret_flag, mask_secrets, names_secret};
+pub use self::order::{LEFT_TO_RIGHT, order_marks, stored_order};
 pub use self::secrets::{has_login, has_secret};
 
 /// Controls, bidirectional and invisible characters, odd spaces, and our own marker, so that no
@@ -33,6 +35,16 @@ fn replace_hidden(text: &str, escape: impl Fn(char) -> String) -> Cow<'_, str> {
 /// One line in which every character can be seen: a hidden one becomes a mark like `⟨U+202E⟩`.
 pub fn visible(text: &str) -> Cow<'_, str> {
     replace_hidden(text, mark)
+}
+
+/// For a terminal: [`visible`], and in its [`stored_order`].
+pub fn line(text: &str) -> String {
+    stored_order(&visible(text)).into_owned()
+}
+
+/// For a terminal: someone's own words, on one line and in their own direction.
+pub fn prose_line(text: &str) -> String {
+    visible_content(text).replace('\n', &mark('\n')).replace('\t', &mark('\t'))
 }
 
 /// JSON text with the same value, which a terminal cannot misread.
@@ -94,12 +106,17 @@ pub fn shell_word(word: &str) -> String {
 /// Labelled values, one a line. Empty ones are left out.
 pub fn details<'a>(rows: impl IntoIterator<Item = (&'a str, String)>) -> String {
     let rows = rows.into_iter().filter(|(_, value)| !value.is_empty());
-    rows.map(|(label, value)| format!("  {label:12}{}", visible(&value)))
-        .collect::<Vec<_>>()
-        .join("\n")
+    let row = |(label, value): (_, String)| line(&format!("  {label:12}{value}"));
+    rows.map(row).collect::<Vec<_>>().join("\n")
 }
 
-/// Rows as aligned columns. Every cell is made [`visible`].
+/// One more row of [`details`], for someone's own words.
+pub fn prose_detail(label: &str, words: &str) -> String {
+    format!("  {label:12}{}", prose_line(words))
+}
+
+/// Rows as aligned columns. Every cell is made [`visible`], and a column with nothing in it, not
+/// even a heading, is left out.
 pub fn table<const N: usize>(
     header: [&str; N],
     rows: impl IntoIterator<Item = Vec<String>>,
@@ -112,8 +129,9 @@ pub fn table<const N: usize>(
     };
     let widths: Vec<_> = (0..N).map(|c| width(c).min(80)).collect();
     let line = |row: &Vec<String>| {
-        let cells: String = row.iter().zip(&widths).map(|(c, &w)| format!("{c:w$}  ")).collect();
-        cells.trim_end().to_owned()
+        let cells = row.iter().zip(&widths).filter(|(_, width)| **width > 0);
+        let cells: String = cells.map(|(c, &w)| format!("{c:w$}  ")).collect();
+        stored_order(cells.trim_end()).into_owned()
     };
     rows.iter().map(line).collect::<Vec<_>>().join("\n")
 }

@@ -32,5 +32,6 @@ mod slow_disk;
 #[cfg(target_os = "linux")]
 mod storage;
 mod teams;
+mod terminal;
 mod transparency;
 mod waiting;

@@ -4,6 +4,7 @@ mod mask;
 pub mod query;
 pub mod reader;
 mod record;
+pub mod summary;
 mod writer;
 
 pub use self::mask::mask;

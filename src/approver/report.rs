@@ -1,0 +1,93 @@
+//! Casting a vote from a terminal, and saying what it has done and will do.
+
+use std::time::Duration;
+
+use tokio::time::{sleep, timeout};
+
+use super::fate::CallerState;
+use super::held_call::{HeldCall, State, short_id};
+use super::notices::NoticeKind;
+use super::{Approver, Result};
+use crate::model::permit::PermitTerms;
+use crate::model::tally::Vote;
+use crate::os::clock;
+use crate::text;
+
+/// How long a gate gets to commit, and to open the permit's session.
+const PERMIT_WAIT: Duration = Duration::from_secs(10);
+const LOOK_EVERY: Duration = Duration::from_millis(50);
+
+impl Approver {
+    /// The report is sentences, which may quote anyone's text.
+    pub async fn vote_and_report(
+        &self,
+        id: &str,
+        vote: Vote,
+        reason: &str,
+        permit: Option<PermitTerms>,
+    ) -> Result<Vec<String>> {
+        let call = self.cast(id, vote, reason, permit.clone()).await?;
+        let (name, verb, title, id) =
+            (self.name(), vote.past_tense(), call.title(), call.short_id());
+        let mut report =
+            vec![format!("{name} {verb}: {title} ({id}), which has {} approvals.", call.tally())];
+        let about_caller = call.notices().into_iter().filter(|it| it.kind == NoticeKind::Caller);
+        report.extend(about_caller.filter(|_| vote == Vote::Approve).map(|notice| notice.text));
+        if let Some(terms) = permit {
+            let covers = call.permit_covers(&terms).unwrap_or_default();
+            report.push(format!("With a permit: {covers}"));
+            report.push(self.what_came_of_permit(&call).await);
+        }
+        Ok(report)
+    }
+
+    async fn what_came_of_permit(&self, call: &HeldCall) -> String {
+        if call.caller == Some(CallerState::Gone) {
+            return "No permit came about, since its gate is gone.".to_owned();
+        }
+        if call.threshold.is_none_or(|threshold| call.approvals < threshold) {
+            return "There is no permit yet: the call needs more approvals.".to_owned();
+        }
+        let looking = async {
+            loop {
+                if let Ok(Some(news)) = self.look_for_permit(&call.session_id).await {
+                    return news;
+                }
+                sleep(LOOK_EVERY).await;
+            }
+        };
+        timeout(PERMIT_WAIT, looking).await.unwrap_or_else(|_| {
+            "No permit is live so far. `macp-mcp approvals permits` will list it if one comes about."
+                .to_owned()
+        })
+    }
+
+    /// `None` while it is too soon to say.
+    async fn look_for_permit(&self, id: &str) -> Result<Option<String>> {
+        let call = self.read(id).await?;
+        let Some(permit) = &call.granted_permit else {
+            let gave_none =
+                call.ballots.iter().find(|it| it.vote == Vote::Approve && it.permit.is_none());
+            let why = match (call.state, gave_none) {
+                (State::Waiting | State::Suspended, _) => return Ok(None),
+                (State::Approved, Some(ballot)) => format!("{} approved without one", ballot.voter),
+                (State::Approved, None) => "the gate granted none".to_owned(),
+                (state, _) => format!("the call ended as {}", state.name()),
+            };
+            return Ok(Some(format!("No permit came about: {why}.")));
+        };
+        let (short, until) = (short_id(&permit.id), text::timestamp(permit.expires_at_unix_ms));
+        let session = self.client.metadata(&permit.id).await?;
+        if State::of(&session, clock::wall_ms()).has_ended() {
+            return Ok(Some(format!("Permit {short} was granted, and has already ended.")));
+        }
+        let name = text::shell_word(self.name());
+        Ok(self.read_permit(&session).await?.map(|_| {
+            format!(
+                "Permit {} is live until {until}, for {}. To end it: macp-mcp approvals revoke {short} --as {name}",
+                permit.id,
+                permit.scope()
+            )
+        }))
+    }
+}
