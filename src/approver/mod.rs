@@ -9,12 +9,15 @@ pub mod fields;
 mod held_call;
 mod history;
 mod leaves;
+mod ledger;
 pub mod listing;
 mod notices;
 mod permits;
 mod queue;
 mod receipt;
+mod repeats;
 mod report;
+mod standing;
 pub mod terminal;
 mod tools;
 
@@ -24,9 +27,11 @@ pub use self::fate::{CallerState, Run};
 pub use self::feed::{Feed, ProblemKind, Snapshot};
 pub use self::held_call::{HeldCall, State};
 pub use self::history::{HistoryPage, Place};
+use self::ledger::{Lead, Ledger};
 pub use self::notices::{Notice, NoticeKind};
 pub use self::permits::LivePermit;
 pub use self::queue::Queue;
+use self::standing::{Link, standings};
 use crate::macp::Code;
 use crate::macp::session::Session;
 use crate::macp::session::history::{commitment, is_gone};
@@ -34,6 +39,7 @@ use crate::macp::{Client, RuntimeError};
 use crate::model::permit::PermitTerms;
 use crate::model::tally::{Ballot, Mode, Vote};
 use crate::os::clock;
+use crate::os::env::TOKEN_VARIABLE;
 use crate::wire::pb::SessionMetadata;
 
 const READS_AT_ONCE: usize = 32;
@@ -43,8 +49,21 @@ const READS_AT_ONCE: usize = 32;
 pub enum ApproverError {
     #[error("{0}")]
     Refused(String),
+    #[error(
+        "the runtime refuses your token (UNAUTHENTICATED). If it was revoked, start again with a new one in {TOKEN_VARIABLE}"
+    )]
+    TokenRefused,
     #[error(transparent)]
-    Runtime(#[from] RuntimeError),
+    Runtime(RuntimeError),
+}
+
+impl From<RuntimeError> for ApproverError {
+    fn from(error: RuntimeError) -> Self {
+        match error.kind() {
+            Code::Unauthenticated => Self::TokenRefused,
+            _ => Self::Runtime(error),
+        }
+    }
 }
 
 impl From<held_call::CannotVote> for ApproverError {
@@ -75,41 +94,73 @@ impl Approver {
 
     /// The calls that wait for this approver, in the order sent. With `all`, also those that do not.
     pub async fn list(&self, all: bool) -> Result<Vec<HeldCall>> {
-        let now = clock::wall_ms();
         let mut sessions = self.client.sessions().await?;
-        sessions.retain(|session| {
-            self.is_asked_in(session) && (all || State::of(session, now) == State::Waiting)
-        });
-        let reads = stream::iter(sessions)
-            .map(|session| self.fetch(session))
-            .buffer_unordered(READS_AT_ONCE);
-        let calls: Vec<_> = reads.try_collect().await?;
-        let mut calls: Vec<_> =
-            calls.into_iter().flatten().filter(|call| all || call.waits_for(self.name())).collect();
+        sessions.retain(|session| self.holds_call_for_me(session));
+        repeats::keep_relevant(&mut sessions, if all { usize::MAX } else { 0 }, clock::wall_ms());
+        let mut calls = self.with_standings(self.fetch_all(sessions).await?).await;
+        calls.retain(|call| all || call.waits_for(self.name()));
         calls.sort_by_cached_key(HeldCall::order);
         Ok(calls)
     }
 
     /// `id` is a session id, or a prefix of one.
     pub async fn read(&self, id: &str) -> Result<HeldCall> {
-        let id = self.resolve(id).await?;
-        let session = self.client.metadata(&id).await.map_err(|error| match error.kind() {
+        let call = self.read_session(id).await?;
+        let twins = match call.state {
+            State::Waiting => self.twins_of(&call).await?,
+            _ => Vec::new(),
+        };
+        Ok(self.with_standings([call].into_iter().chain(twins).collect()).await.swap_remove(0))
+    }
+
+    /// The other calls that it might repeat.
+    async fn twins_of(&self, call: &HeldCall) -> Result<Vec<HeldCall>> {
+        let (mut sessions, now) = (self.client.sessions().await?, clock::wall_ms());
+        sessions.retain(|it| it.context_id == call.context_id && self.holds_call_for_me(it));
+        repeats::keep_relevant(&mut sessions, 0, now);
+        sessions.retain(|session| session.session_id != call.session_id);
+        let (ended, open): (Vec<_>, Vec<_>) =
+            sessions.into_iter().partition(|session| State::of(session, now).has_ended());
+        self.fetch_all(open.into_iter().rev().take(repeats::TWINS_READ).chain(ended).collect())
+            .await
+    }
+
+    /// Adds what this machine's logs and gates say of `calls`, and which of them repeat others.
+    async fn with_standings(&self, mut calls: Vec<HeldCall>) -> Vec<HeldCall> {
+        let leads = calls.iter().filter_map(Lead::of).collect();
+        let lookup = tokio::task::spawn_blocking(|| Ledger::default().look_up(leads));
+        let findings = lookup.await.unwrap_or_default();
+        let standings = standings(&calls.iter().collect::<Vec<_>>(), &findings, Link::Live);
+        calls.iter_mut().zip(standings).for_each(|(call, standing)| call.set_standing(standing));
+        calls
+    }
+
+    /// Only what its session says.
+    async fn read_session(&self, id: &str) -> Result<HeldCall> {
+        self.read_whole_id(&self.resolve(id).await?).await
+    }
+
+    async fn read_whole_id(&self, id: &str) -> Result<HeldCall> {
+        let now = clock::wall_ms();
+        let session = self.client.metadata(id).await.map_err(|error| match error.kind() {
             Code::Forbidden => {
                 ApproverError::Refused(format!("{} is not an approver of {id}", self.name()))
             }
             Code::SessionNotFound => ApproverError::Refused(format!("there is no call {id}")),
             _ => error.into(),
         })?;
-        self.fetch(session)
+        self.fetch(session, now)
             .await?
             .ok_or(ApproverError::Refused(format!("session {id} holds no tool call")))
     }
 
-    /// Casts this approver's vote, and returns the call as it then stands.
+    /// Casts this approver's vote, and returns the call as it then stands, without `repeats`.
     pub async fn decide(&self, id: &str, vote: Vote, reason: &str) -> Result<HeldCall> {
-        self.cast(id, vote, reason, None).await
+        let call = self.cast(id, vote, reason, None).await?;
+        Ok(self.with_standings(vec![call]).await.swap_remove(0))
     }
 
+    /// As [`Self::decide`], for one who knows the call's standing already.
     pub async fn cast(
         &self,
         id: &str,
@@ -117,7 +168,7 @@ impl Approver {
         reason: &str,
         permit: Option<PermitTerms>,
     ) -> Result<HeldCall> {
-        let mut call = self.read(id).await?;
+        let mut call = self.read_session(id).await?;
         call.check_vote(self.name(), vote)?;
         permit.as_ref().map(|terms| call.permit_covers(terms)).transpose()?;
         let ballot =
@@ -141,16 +192,18 @@ impl Approver {
     ) -> Result<HeldCall> {
         if !error.is_outage() {
             // Most likely another vote has just ended it.
-            self.read(id).await?.check_vote(self.name(), vote)?;
+            self.read_session(id).await?.check_vote(self.name(), vote)?;
             return Err(error.into());
         }
         // The answer was lost, and the vote may not have been.
         let is_ours = |ballot: &Ballot| ballot.voter == self.name() && ballot.vote == vote;
-        self.read(id).await.ok().filter(|call| call.ballots.iter().any(is_ours)).ok_or_else(|| {
-            ApproverError::Refused(format!(
-                "the vote may or may not have counted, so look at the call again: {error}"
-            ))
-        })
+        self.read_session(id).await.ok().filter(|call| call.ballots.iter().any(is_ours)).ok_or_else(
+            || {
+                ApproverError::Refused(format!(
+                    "the vote may or may not have counted, so look at the call again: {error}"
+                ))
+            },
+        )
     }
 
     /// The whole session id that `prefix` starts.
@@ -165,8 +218,8 @@ impl Approver {
             return Ok(prefix.to_owned());
         }
         // Someone else's session matches only so that reading it can say whose it is.
-        if sessions.iter().any(|session| self.is_asked_in(session)) {
-            sessions.retain(|session| self.is_asked_in(session));
+        if sessions.iter().any(|session| self.holds_call_for_me(session)) {
+            sessions.retain(|session| self.holds_call_for_me(session));
         }
         match sessions.as_slice() {
             [session] => Ok(session.session_id.clone()),
@@ -185,15 +238,25 @@ impl Approver {
             && session.participants.iter().any(|name| name == me)
     }
 
-    /// `None` if the session is not a gate's, or its request has not arrived yet.
-    async fn fetch(&self, session: SessionMetadata) -> Result<Option<HeldCall>> {
+    fn holds_call_for_me(&self, session: &SessionMetadata) -> bool {
+        self.is_asked_in(session) && !LivePermit::is_session_of_one(session)
+    }
+
+    async fn fetch_all(&self, sessions: Vec<SessionMetadata>) -> Result<Vec<HeldCall>> {
+        let now = clock::wall_ms();
+        let reads = stream::iter(sessions).map(|session| self.fetch(session, now));
+        let calls: Vec<_> = reads.buffer_unordered(READS_AT_ONCE).try_collect().await?;
+        Ok(calls.into_iter().flatten().collect())
+    }
+
+    /// `None` if the session is not a gate's, or its request has not arrived yet. `now` is when
+    /// the runtime was asked for `session`.
+    async fn fetch(&self, session: SessionMetadata, now: i64) -> Result<Option<HeldCall>> {
         match self.client.replay(&session.session_id, 0).await {
-            Ok(messages) => Ok(HeldCall::from_history(session, &messages, clock::wall_ms())),
+            Ok(messages) => Ok(HeldCall::from_history(session, &messages, now)),
             Err(error) if is_gone(&error) && session.context_id.starts_with("sha256:") => {
                 let recorded = commitment(&self.client, &session.session_id).await;
-                Ok(recorded
-                    .ok()
-                    .and_then(|recorded| HeldCall::compacted(session, recorded, clock::wall_ms())))
+                Ok(recorded.ok().and_then(|recorded| HeldCall::compacted(session, recorded, now)))
             }
             Err(error) if is_gone(&error) => Ok(None),
             Err(error) => Err(error.into()),

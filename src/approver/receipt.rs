@@ -31,7 +31,7 @@ impl Approver {
         let receipt = json::parse(&receipt).map_err(|error| {
             ApproverError::Refused(format!("the runtime's receipt is not JSON: {error}"))
         })?;
-        let held = self.read(&id).await.ok();
+        let held = self.read_whole_id(&id).await.ok();
         let call = held
             .and_then(|held| Call::from_value(&held.server?, &held.tool?, &held.arguments?).ok());
         let call = call.or_else(|| receipt::logged_call(&receipt, logs?));

@@ -140,7 +140,9 @@ async fn vote(
     let decided =
         desk.approver.cast(&shown.session_id, choice.vote, &choice.reason, choice.permit).await;
     desk.feed.refresh();
-    Ok(Json(Summary::of(&decided?, desk.approver.name())))
+    let mut decided = decided?;
+    decided.set_standing(shown.standing());
+    Ok(Json(Summary::of(&decided, desk.approver.name())))
 }
 
 impl Desk {
@@ -170,7 +172,7 @@ impl From<ApproverError> for Refusal {
     fn from(error: ApproverError) -> Self {
         let status = match error {
             ApproverError::Refused(_) => StatusCode::CONFLICT,
-            ApproverError::Runtime(_) => StatusCode::BAD_GATEWAY,
+            ApproverError::TokenRefused | ApproverError::Runtime(_) => StatusCode::BAD_GATEWAY,
         };
         Self(status, error.to_string())
     }

@@ -5,10 +5,12 @@ pub mod query;
 pub mod reader;
 mod record;
 pub mod summary;
+mod tail;
 mod writer;
 
 pub use self::mask::mask;
 pub use self::record::{Entry, Released};
+pub use self::tail::Tail;
 pub use self::writer::{Log, Synced};
 use crate::os::env::{self, EnvError};
 

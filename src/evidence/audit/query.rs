@@ -1,6 +1,6 @@
 //! The calls in logs, each gathered from its records.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, btree_map};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
@@ -11,7 +11,7 @@ use super::reader::{self, Chain, UnreadableFolder, walk};
 use super::record::{Entry, Record, Released};
 use crate::model::permit::Permit;
 use crate::model::tally::Ballot;
-use crate::model::{EffectKind, Outcome};
+use crate::model::{CallNumber, EffectKind, Outcome};
 use crate::os::env::EnvError;
 use crate::policy::Glob;
 use crate::wire::json;
@@ -99,64 +99,119 @@ pub struct LoggedCall {
     /// How many of its `forward` records stand.
     #[serde(skip)]
     rounds: u64,
+    /// It was told to try again later, or cancelled a call that is kept, and has not come back.
+    #[serde(skip)]
+    pub caller_has_left: bool,
+    #[serde(skip)]
+    last_seq: u64,
 }
 
 pub fn calls_in(path: &Path) -> (Vec<LoggedCall>, Chain) {
-    let mut calls = BTreeMap::new();
-    let mut run = (String::new(), String::new(), String::new(), None);
-    let chain = walk(path, |Record { entry, at_unix_ms: at, .. }, _, line| match entry {
-        Entry::Start { log, gate, policy_digest, project, .. } => {
-            run = (log, gate, policy_digest, project)
+    let mut gathering = Gathering::default();
+    let chain = walk(path, |record, _, line| gathering.take(record, Some(line)));
+    (gathering.calls.into_values().collect(), chain)
+}
+
+/// Shows `visit` each call once its outcome is final, so that only the others are in memory.
+pub fn each_call_in(path: &Path, mut visit: impl FnMut(LoggedCall)) -> Chain {
+    let mut gathering = Gathering::default();
+    let chain = walk(path, |record, _, line| {
+        let call = record.entry.call();
+        gathering.take(record, Some(line));
+        if let Some(btree_map::Entry::Occupied(logged)) =
+            call.map(|call| gathering.calls.entry(call))
+            && logged.get().is_final()
+        {
+            visit(logged.remove());
         }
-        Entry::Reload { policy_digest } => run.2 = policy_digest,
-        Entry::Call { call, server, tool, context_id, rule, effect, host, .. } => {
-            let arguments = std::str::from_utf8(line)
-                .ok()
-                .and_then(|line| json::parse(json::get_in(line, &["arguments"])?).ok());
-            let arguments = arguments.unwrap_or_default();
-            let (log, gate, policy_digest, project) = run.clone();
-            let forwarded = effect == EffectKind::Allow;
-            let logged = LoggedCall {
-                id: format!("{}:{call}", log.rsplit('-').next().unwrap_or_default()),
-                log,
-                gate,
-                policy_digest,
-                host: host.as_deref().map(str::to_owned),
-                project,
-                server,
-                tool,
-                context_id,
-                arguments,
-                rule,
-                effect,
-                session_id: None,
-                ballots: Vec::new(),
-                commitment_hash: None,
-                permit: None,
-                granted_permit: None,
-                outcome: if forwarded { Outcome::Unknown } else { Outcome::Pending },
-                reason: None,
-                result: None,
-                received_at_unix_ms: at,
-                decided_at_unix_ms: None,
-                forwarded_at_unix_ms: forwarded.then_some(at),
-                finished_at_unix_ms: None,
-                rounds: 0,
-            };
-            calls.insert(call, logged);
-        }
-        Entry::Held { call, .. }
-        | Entry::Decision { call, .. }
-        | Entry::Permitted { call, .. }
-        | Entry::Forward { call }
-        | Entry::Outcome { call, .. } => {
-            if let Some(logged) = calls.get_mut(&call) {
+    });
+    gathering.calls.into_values().for_each(visit);
+    chain
+}
+
+/// The calls of one log, as far as the records that it has been given go.
+#[derive(Default)]
+pub(super) struct Gathering {
+    /// The log's id, its gate, the policy's digest and the project.
+    run: (String, String, String, Option<String>),
+    pub calls: BTreeMap<CallNumber, LoggedCall>,
+}
+
+impl Gathering {
+    /// Without its `line`, a call has no arguments. A record that it has had before changes nothing.
+    pub fn take(&mut self, Record { entry, seq, at_unix_ms: at, .. }: Record, line: Option<&[u8]>) {
+        if let Some(logged) = entry.call().and_then(|call| self.calls.get_mut(&call)) {
+            if seq > logged.last_seq {
+                logged.last_seq = seq;
                 logged.apply(entry, at);
             }
+            return;
         }
-        Entry::End => {}
-    });
-    (calls.into_values().collect(), chain)
+        match entry {
+            Entry::Start { log, gate, policy_digest, project, .. } => {
+                self.run = (log, gate, policy_digest, project)
+            }
+            Entry::Reload { policy_digest } => self.run.2 = policy_digest,
+            Entry::Call { call, server, tool, context_id, rule, effect, host, .. } => {
+                let arguments = line
+                    .and_then(|line| std::str::from_utf8(line).ok())
+                    .and_then(|line| json::parse(json::get_in(line, &["arguments"])?).ok());
+                let arguments = arguments.unwrap_or_default();
+                let (log, gate, policy_digest, project) = self.run.clone();
+                let forwarded = effect == EffectKind::Allow;
+                let logged = LoggedCall {
+                    id: format!("{}:{call}", log.rsplit('-').next().unwrap_or_default()),
+                    log,
+                    gate,
+                    policy_digest,
+                    host: host.as_deref().map(str::to_owned),
+                    project,
+                    server,
+                    tool,
+                    context_id,
+                    arguments,
+                    rule,
+                    effect,
+                    session_id: None,
+                    ballots: Vec::new(),
+                    commitment_hash: None,
+                    permit: None,
+                    granted_permit: None,
+                    outcome: if forwarded { Outcome::Unknown } else { Outcome::Pending },
+                    reason: None,
+                    result: None,
+                    received_at_unix_ms: at,
+                    decided_at_unix_ms: None,
+                    forwarded_at_unix_ms: forwarded.then_some(at),
+                    finished_at_unix_ms: None,
+                    rounds: 0,
+                    caller_has_left: false,
+                    last_seq: seq,
+                };
+                self.calls.insert(call, logged);
+            }
+            Entry::Held { .. }
+            | Entry::Decision { .. }
+            | Entry::Permitted { .. }
+            | Entry::Forward { .. }
+            | Entry::Outcome { .. }
+            | Entry::End => {}
+        }
+    }
+}
+
+impl Entry {
+    pub(super) fn call(&self) -> Option<CallNumber> {
+        match self {
+            Self::Call { call, .. }
+            | Self::Held { call, .. }
+            | Self::Decision { call, .. }
+            | Self::Permitted { call, .. }
+            | Self::Forward { call }
+            | Self::Outcome { call, .. } => Some(*call),
+            Self::Start { .. } | Self::Reload { .. } | Self::End => None,
+        }
+    }
 }
 
 impl LoggedCall {
@@ -165,10 +220,22 @@ impl LoggedCall {
         self.id == id || self.session_id.as_ref().is_some_and(|session| session.starts_with(id))
     }
 
+    /// Whether its outcome can no longer change.
+    pub fn is_final(&self) -> bool {
+        self.finished_at_unix_ms.is_some()
+            && !matches!(self.outcome, Outcome::InputRequired | Outcome::TaskCreated)
+    }
+
     /// What is settled stays so, or a record after the last receipt could undo one before it.
     fn apply(&mut self, entry: Entry, at: i64) {
-        let is_final = self.finished_at_unix_ms.is_some()
-            && !matches!(self.outcome, Outcome::InputRequired | Outcome::TaskCreated);
+        let is_final = self.is_final();
+        match entry {
+            // It may have left before its session opened, which the first `held` record marks.
+            Entry::Held { .. } if self.session_id.is_none() => {}
+            Entry::Held { .. } | Entry::Forward { .. } => self.caller_has_left = false,
+            Entry::Outcome { outcome, .. } => self.caller_has_left = outcome == Outcome::Pending,
+            _ => {}
+        }
         match entry {
             Entry::Held { .. } if self.session_id.is_some() => {}
             Entry::Decision { .. } | Entry::Permitted { .. }

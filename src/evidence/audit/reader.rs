@@ -1,7 +1,8 @@
 //! Reading logs back. Nothing is read without its chain being checked.
 
 use std::fs::{self, File};
-use std::io::{self, BufRead, BufReader, Read};
+use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
+use std::ops::{ControlFlow, Range};
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
@@ -11,6 +12,8 @@ use crate::model::CallNumber;
 
 /// Far above any record that the gate writes.
 const MAX_LINE_BYTES: u64 = 16 << 20;
+/// How far before its call [`Cursor::near`] may be.
+pub const NEAR_BYTES: u64 = 32 << 10;
 
 #[derive(Debug, thiserror::Error)]
 #[error("cannot read {}: {}", .0.display(), .1)]
@@ -69,49 +72,137 @@ pub struct Chain {
 
 /// Shows `visit` each record with its hash and its line, up to the first bad one.
 pub fn walk(path: &Path, mut visit: impl FnMut(Record, &str, &[u8])) -> Chain {
-    let mut chain = Chain::default();
-    let mut follow = || -> Result<(), Break> {
-        let mut lines = BufReader::new(File::open(path)?);
-        let (mut line, mut head, mut last_call) =
-            (Vec::new(), String::new(), CallNumber::default());
+    let mut cursor = Cursor::default();
+    cursor.advance(path, |record, hash, line| {
+        visit(record, hash, line);
+        ControlFlow::Continue(())
+    });
+    cursor.chain
+}
+
+/// A place in a log, from which its chain can be followed as the log grows.
+#[derive(Default)]
+pub struct Cursor {
+    pub chain: Chain,
+    offset: u64,
+    head: String,
+    last_call: CallNumber,
+    /// The last record was whole before its line feed was written.
+    awaits_line_feed: bool,
+}
+
+impl Cursor {
+    /// At the record of `call` or shortly before it, found by bisection. What comes before that
+    /// place is not checked, so this is for looking up and not for verifying.
+    pub fn near(path: &Path, call: CallNumber) -> Self {
+        let mut low = Self::default();
+        let Ok(file) = File::open(path) else { return low };
+        let mut high = file.metadata().map_or(0, |file| file.len());
+        while high.saturating_sub(low.offset) > NEAR_BYTES {
+            let middle = low.offset.midpoint(high);
+            match Self::first_call_in(&file, middle..high) {
+                Some((cursor, found)) if found <= call => low = cursor,
+                _ => high = middle,
+            }
+        }
+        low
+    }
+
+    fn first_call_in(mut file: &File, bytes: Range<u64>) -> Option<(Self, CallNumber)> {
+        file.seek(SeekFrom::Start(bytes.start)).ok()?;
+        let (mut lines, mut line, mut offset) = (BufReader::new(file), Vec::new(), bytes.start);
+        while offset < bytes.end {
+            let length = read_line(&mut lines, &mut line).ok().filter(|length| *length > 0)?;
+            // The first is only the end of a line.
+            if offset > bytes.start
+                && let Ok((Record { seq, prev, entry: Entry::Call { call, .. }, .. }, _)) =
+                    Record::parse(&line)
+            {
+                let chain = Chain { records: seq, ..Chain::default() };
+                return Some((Self { chain, offset, head: prev, ..Self::default() }, call));
+            }
+            offset += length;
+        }
+        None
+    }
+
+    /// How many bytes lie behind it.
+    pub fn offset(&self) -> u64 {
+        self.offset
+    }
+
+    /// Shows `visit` each further record, until it breaks, the log ends or a record is bad.
+    pub fn advance(
+        &mut self,
+        path: &Path,
+        visit: impl FnMut(Record, &str, &[u8]) -> ControlFlow<()>,
+    ) {
+        self.chain.torn_last_line = false;
+        self.chain.fault = self.follow(path, visit).err().map(|why| {
+            let (line, seq) = (self.chain.records + 1, self.chain.records);
+            format!("{}: line {line} (record {seq}): {why}", path.display())
+        });
+    }
+
+    fn follow(
+        &mut self,
+        path: &Path,
+        mut visit: impl FnMut(Record, &str, &[u8]) -> ControlFlow<()>,
+    ) -> Result<(), Break> {
+        let (mut lines, mut line) = (BufReader::new(File::open(path)?), Vec::new());
+        if self.offset > 0 {
+            lines.seek(SeekFrom::Start(self.offset))?;
+        }
         loop {
-            line.clear();
-            let read = lines.by_ref().take(MAX_LINE_BYTES).read_until(b'\n', &mut line);
-            let bytes = read? as u64;
+            let bytes = read_line(&mut lines, &mut line)?;
             if bytes == 0 {
                 return Ok(());
             }
+            if self.awaits_line_feed && line == b"\n" {
+                (self.offset, self.awaits_line_feed) = (self.offset + bytes, false);
+                continue;
+            }
+            let is_unended = !line.ends_with(b"\n") && bytes < MAX_LINE_BYTES;
             let is_cut_short = || serde_json::from_slice::<serde::de::IgnoredAny>(&line).is_err();
-            if !line.ends_with(b"\n") && bytes < MAX_LINE_BYTES && !chain.closed && is_cut_short() {
-                chain.torn_last_line = true;
+            if is_unended && !self.chain.closed && is_cut_short() {
+                self.chain.torn_last_line = true;
                 return Ok(());
             }
             let (record, hash) = Record::parse(&line)?;
-            if record.seq != chain.records {
-                return Err(Break::OutOfPlace(record.seq));
+            self.accept(&record)?;
+            (self.offset, self.head, self.awaits_line_feed) =
+                (self.offset + bytes, hash, is_unended);
+            if visit(record, &self.head, &line).is_break() {
+                return Ok(());
             }
-            if record.prev != head {
-                return Err(Break::Unlinked);
-            }
-            match (&record.entry, record.seq) {
-                _ if chain.closed => return Err(Break::AfterEnd),
-                (Entry::Start { log, .. }, 0) => chain.log = log.clone(),
-                (_, 0) | (Entry::Start { .. }, _) => return Err(Break::MisplacedStart),
-                (Entry::End, _) => chain.closed = true,
-                (Entry::Call { call, .. }, _) if *call <= last_call => {
-                    return Err(Break::NumberReused(*call));
-                }
-                (Entry::Call { call, .. }, _) => last_call = *call,
-                _ => {}
-            }
-            visit(record, &hash, &line);
-            chain.records += 1;
-            head = hash;
         }
-    };
-    if let Err(why) = follow() {
-        let (line, seq) = (chain.records + 1, chain.records);
-        chain.fault = Some(format!("{}: line {line} (record {seq}): {why}", path.display()));
     }
-    chain
+
+    fn accept(&mut self, record: &Record) -> Result<(), Break> {
+        let chain = &mut self.chain;
+        if record.seq != chain.records {
+            return Err(Break::OutOfPlace(record.seq));
+        }
+        if record.prev != self.head {
+            return Err(Break::Unlinked);
+        }
+        match (&record.entry, record.seq) {
+            _ if chain.closed => return Err(Break::AfterEnd),
+            (Entry::Start { log, .. }, 0) => chain.log = log.clone(),
+            (_, 0) | (Entry::Start { .. }, _) => return Err(Break::MisplacedStart),
+            (Entry::End, _) => chain.closed = true,
+            (Entry::Call { call, .. }, _) if *call <= self.last_call => {
+                return Err(Break::NumberReused(*call));
+            }
+            (Entry::Call { call, .. }, _) => self.last_call = *call,
+            _ => {}
+        }
+        chain.records = chain.records.saturating_add(1);
+        Ok(())
+    }
+}
+
+fn read_line(lines: &mut impl BufRead, line: &mut Vec<u8>) -> io::Result<u64> {
+    line.clear();
+    Ok(lines.take(MAX_LINE_BYTES).read_until(b'\n', line)? as u64)
 }
