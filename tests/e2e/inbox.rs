@@ -10,21 +10,21 @@ use serde_json::{Value, json};
 use crate::support::*;
 
 /// A process that serves an inbox.
-struct Inbox {
+pub struct Inbox {
     child: Child,
     output: Lines<BufReader<ChildStdout>>,
     host: String,
     secret: String,
 }
 
-struct Reply {
-    status: u16,
+pub struct Reply {
+    pub status: u16,
     head: String,
-    body: String,
+    pub body: String,
 }
 
 impl Inbox {
-    fn start(world: &World) -> Self {
+    pub fn start(world: &World) -> Self {
         Self::run(world, &["inbox", "--as", "alice", "--no-open"])
     }
 
@@ -43,7 +43,7 @@ impl Inbox {
     }
 
     /// `changes` replace the headers that the page would send. An empty value removes one.
-    fn send(&self, request: &str, changes: &[(&str, &str)], body: &str) -> Reply {
+    pub fn send(&self, request: &str, changes: &[(&str, &str)], body: &str) -> Reply {
         let (origin, bearer) = (format!("http://{}", self.host), format!("Bearer {}", self.secret));
         let mut headers = std::collections::BTreeMap::from([
             ("Host", self.host.as_str()),
@@ -66,7 +66,7 @@ impl Inbox {
         Reply { status: head[9..12].parse().unwrap(), head: head.into(), body: body.into() }
     }
 
-    fn get(&self, path: &str) -> Value {
+    pub fn get(&self, path: &str) -> Value {
         let reply = self.send(&format!("GET {path}"), &[], "");
         assert_eq!(reply.status, 200, "{}", reply.body);
         serde_json::from_str(&reply.body).unwrap()
@@ -88,18 +88,18 @@ impl Inbox {
         self.host.split_once(':').unwrap().1.parse().unwrap()
     }
 
-    fn vote(&self, call: &Value, vote: &str) -> Reply {
+    pub fn vote(&self, call: &Value, vote: &str) -> Reply {
         let request = format!("POST /api/calls/{}/vote", call["id"].as_str().unwrap());
         self.send(&request, &[], &json!({"vote": vote, "reason": "because"}).to_string())
     }
 
-    fn call_where(&self, wanted: impl Fn(&Value) -> bool) -> Value {
+    pub fn call_where(&self, wanted: impl Fn(&Value) -> bool) -> Value {
         eventually(|| {
             self.get("/api/calls")["changed"].as_array()?.iter().find(|call| wanted(call)).cloned()
         })
     }
 
-    fn waiting_call(&self) -> Value {
+    pub fn waiting_call(&self) -> Value {
         self.call_where(|call| call["waits_for_me"] == true)
     }
 }

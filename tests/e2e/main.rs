@@ -34,4 +34,5 @@ mod storage;
 mod teams;
 mod terminal;
 mod transparency;
+mod truth;
 mod waiting;
