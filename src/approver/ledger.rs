@@ -62,13 +62,26 @@ impl Lead {
         })
     }
 
-    fn is_borne_out_by(&self, logged: &LoggedCall) -> bool {
-        logged.session_id.as_ref() == Some(&self.session_id)
-            && logged.context_id.as_ref() == Some(&self.context_id)
+    /// `None` unless the records name this session and its call.
+    fn trace_in(&self, logged: &LoggedCall) -> Option<Trace> {
+        logged.context_id.as_ref().filter(|context_id| **context_id == self.context_id)?;
+        if logged.session_id.as_ref() == Some(&self.session_id) {
+            return Some(Trace::of(logged));
+        }
+        logged.withdrawn_sessions.contains(&self.session_id).then_some(Trace::WITHDRAWN)
     }
 }
 
 impl Trace {
+    /// Whatever became of the call belongs to its later session.
+    const WITHDRAWN: Self = Self {
+        outcome: Outcome::Cancelled,
+        is_forwarded: false,
+        is_finished: true,
+        caller_has_left: false,
+        permit: None,
+    };
+
     fn of(logged: &LoggedCall) -> Self {
         Self {
             outcome: logged.outcome,
@@ -99,7 +112,7 @@ impl Ledger {
                 if tail.as_ref().is_some_and(Tail::is_closed) { Presence::Gone } else { gate };
             for lead in leads {
                 let logged = tail.as_ref().and_then(|tail| tail.call(lead.call?));
-                let logged = logged.filter(|logged| lead.is_borne_out_by(logged)).map(Trace::of);
+                let logged = logged.and_then(|logged| lead.trace_in(logged));
                 findings.insert(lead.session_id, Evidence { gate, logged });
             }
             self.tails.extend(tail.map(|tail| (log, tail)));

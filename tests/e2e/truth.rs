@@ -60,7 +60,7 @@ fn run_is_what_the_log_says_of_each_answer() {
         (json!({}), "succeeded", None),
         (answering(json!({"content": [], "isError": true})), "failed", Some("with an error")),
         (answering(json!({"resultType": "input_required"})), "unknown", Some("more input")),
-        (answering(json!({"task": {"taskId": "t"}})), "unknown", Some("a task")),
+        (answering(json!({"resultType": "task", "taskId": "t"})), "unknown", Some("a task")),
     ] {
         let request = gate.begin_call("write_note", arguments);
         let id = world.held();
@@ -102,7 +102,10 @@ fn a_call_without_an_answer_runs_only_until_it_is_cancelled_or_its_gate_dies() {
 
     let mut gate =
         world.gate(&policy(json!({}), json!({"servers": {"notes": {"timeout_ms": 500}}})));
-    let id = approved_write(&world, &mut gate, json!({"script": {"silent": true}}));
+    let request = gate.begin_call("write_note", json!({"script": {"silent": true}}));
+    let id = world.held();
+    world.vote("alice", "approve", &id);
+    gate.reply(&request);
     assert_has(notice(&in_doubt(&id), "run"), "did not answer in time");
 }
 

@@ -102,6 +102,9 @@ pub struct LoggedCall {
     /// It was told to try again later, or cancelled a call that is kept, and has not come back.
     #[serde(skip)]
     pub caller_has_left: bool,
+    /// Those that were cancelled for a permit that then failed, so that it was held anew.
+    #[serde(skip)]
+    pub withdrawn_sessions: Vec<String>,
     #[serde(skip)]
     last_seq: u64,
 }
@@ -186,6 +189,7 @@ impl Gathering {
                     finished_at_unix_ms: None,
                     rounds: 0,
                     caller_has_left: false,
+                    withdrawn_sessions: Vec::new(),
                     last_seq: seq,
                 };
                 self.calls.insert(call, logged);
@@ -230,18 +234,24 @@ impl LoggedCall {
     fn apply(&mut self, entry: Entry, at: i64) {
         let is_final = self.is_final();
         match entry {
-            // It may have left before its session opened, which the first `held` record marks.
-            Entry::Held { .. } if self.session_id.is_none() => {}
+            // It may have left before a session opened, which that session's first record marks.
+            Entry::Held { ref session_id, .. } if self.session_id.as_ref() != Some(session_id) => {}
             Entry::Held { .. } | Entry::Forward { .. } => self.caller_has_left = false,
             Entry::Outcome { outcome, .. } => self.caller_has_left = outcome == Outcome::Pending,
             _ => {}
         }
         match entry {
-            Entry::Held { .. } if self.session_id.is_some() => {}
+            Entry::Held { .. }
+                if self.session_id.is_some() && (is_final || self.decided_at_unix_ms.is_some()) => {
+            }
             Entry::Decision { .. } | Entry::Permitted { .. }
                 if self.decided_at_unix_ms.is_some() => {}
             Entry::Forward { .. } | Entry::Outcome { .. } if is_final => {}
-            Entry::Held { session_id, .. } => self.session_id = Some(session_id),
+            Entry::Held { session_id, .. } => {
+                self.withdrawn_sessions
+                    .extend(self.session_id.take().filter(|id| *id != session_id));
+                self.session_id = Some(session_id);
+            }
             Entry::Permitted { permit, .. } => {
                 (self.permit, self.decided_at_unix_ms) = (Some(permit), Some(at))
             }

@@ -256,6 +256,24 @@ mod tests {
     }
 
     #[test]
+    fn a_call_that_is_held_anew_goes_by_its_later_session_until_it_has_ended() {
+        let mut script = Script::new();
+        let call = script.hold();
+        script.end(call, Outcome::Pending);
+        script.add(Entry::Held { call, session_id: "anew".into() });
+        let mut tail = script.save();
+        outcomes(&mut tail, &[call]);
+        assert!(tail.call(call).unwrap().caller_has_left);
+
+        script.end(call, Outcome::Expired);
+        script.add(Entry::Held { call, session_id: "late".into() });
+        script.save();
+        let logged = &super::super::query::calls_in(script.file.path()).0[0];
+        assert_eq!(logged.session_id.as_deref(), Some("anew"));
+        assert_eq!(logged.withdrawn_sessions, ["session-1"]);
+    }
+
+    #[test]
     fn going_back_for_one_call_applies_no_record_twice_to_another() {
         let mut script = Script::new();
         let (earlier, call) = (script.hold(), script.hold());

@@ -72,7 +72,7 @@ fn history_has_only_my_calls_and_refuses_what_is_no_cursor_or_id() {
     assert_eq!(search(&inbox, ""), (Vec::new(), Value::Null));
     assert_eq!(inbox.vote(&json!({"id": mine}), "approve").status, 200);
     assert_eq!(search(&inbox, "because").0[0]["id"], mine);
-    assert!(search(&inbox, "because+not").0.is_empty());
+    assert!(search(&inbox, "because+unsaid").0.is_empty());
     assert_eq!(inbox.send("GET /api/history?before=then", &[], "").status, 400);
     for id in [&bobs, &mine[..8], &uuid::Uuid::new_v4().to_string(), &"%C3%A9".repeat(18)] {
         assert_eq!(inbox.send(&format!("GET /api/calls/{id}/summary"), &[], "").status, 404);
