@@ -113,8 +113,7 @@ impl HeldCall {
 impl Approver {
     /// Approves the call, and permits those like it.
     pub async fn permit(&self, id: &str, reason: &str, terms: PermitTerms) -> Result<HeldCall> {
-        let call = self.cast(id, Vote::Approve, reason, Some(terms)).await?;
-        Ok(self.with_standings(vec![call]).await.swap_remove(0))
+        self.cast(id, Vote::Approve, reason, Some(terms)).await
     }
 
     /// The live permits that this approver may revoke, the first to end first.

@@ -137,8 +137,10 @@ async fn vote(
         return Err(Refusal(StatusCode::UNPROCESSABLE_ENTITY, why));
     }
     let shown = desk.call(&id).await?;
-    let decided =
-        desk.approver.cast(&shown.session_id, choice.vote, &choice.reason, choice.permit).await;
+    let decided = desk
+        .approver
+        .send_vote(&shown.session_id, choice.vote, &choice.reason, choice.permit)
+        .await;
     desk.feed.refresh();
     let mut decided = decided?;
     decided.set_standing(shown.standing());
