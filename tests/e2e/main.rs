@@ -21,9 +21,11 @@ mod limits;
 #[cfg(target_os = "linux")]
 mod memory;
 mod notifications;
+mod permits;
 mod policy_tools;
 mod policy_v2;
 mod receipts;
+mod reload;
 mod rounds;
 mod server;
 mod several_servers;
