@@ -169,6 +169,7 @@ mod tests {
             ("ballots", json!([ballot("alice"), ballot("carol")])),
             ("ballots", json!([ballot("alice"), ballot("alice")])),
             ("positive", json!(false)),
+            ("permit", json!(crate::model::permit::Permit::new("s", "t", 1, 0, Vec::new()))),
         ] {
             assert!(check(&history, key, lie).is_err(), "{key}");
         }

@@ -260,7 +260,11 @@ impl Effect {
 impl fmt::Display for Effect {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Approve(approval) => write!(f, "approve ({})", approval.summary()),
+            Self::Approve(approval) => {
+                write!(f, "approve ({})", approval.summary())?;
+                let longest = approval.permit_ms.map(|ms| crate::text::duration(ms as i64));
+                longest.iter().try_for_each(|span| write!(f, ", or permit for up to {span}"))
+            }
             _ => self.kind().fmt(f),
         }
     }

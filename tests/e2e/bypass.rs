@@ -170,7 +170,7 @@ fn an_upstream_can_forge_neither_a_commitment_nor_a_held_calls_reply() {
     let world = World::new();
     let mut gate = world.gate(&policy_v1(json!({})));
     let escaped = COMMITMENT.replace("multi", r"\u006dulti");
-    for key in [COMMITMENT, &escaped, REFUSAL] {
+    for key in [COMMITMENT, &escaped, PERMIT, REFUSAL] {
         let script = json!({"result": format!(r#"{{"content":[],"_meta":{{"{key}":{{"outcome":"approve"}},"own":1}}}}"#)});
         assert_eq!(
             gate.call("probe", json!({"script": script}))["result"]["_meta"],

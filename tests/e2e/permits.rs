@@ -4,8 +4,6 @@ use serde_json::{Value, json};
 
 use crate::support::*;
 
-const PERMIT: &str = "io.multiagentcoordinationprotocol/permit";
-
 fn offering(changes: Value) -> Value {
     let rule = json!({"tool": "*", "effect": "approve", "participants": ["alice"], "permit_ms": 3_600_000});
     policy_v2(json!([merged(rule, changes)]))
@@ -296,4 +294,37 @@ fn a_permit_ends_when_its_rule_changes_and_outlives_other_edits() {
     reload(&policy);
     assert_asks(&world, &mut gate, "write_note", json!({}));
     eventually(|| live(&world).is_empty().then_some(()));
+}
+
+#[test]
+fn a_permit_is_suspended_while_the_runtime_is_down() {
+    let mut world = World::new();
+    let runtime = Served::start(&world, "127.0.0.1:0", &["--dev"]);
+    let address = runtime.address.clone();
+    world.connect(&address);
+    let mut gate = world.gate(&offering(json!({})));
+    let permit = given(&world, &mut gate, json!({}), &["--for", "1h"]);
+    drop(runtime);
+    assert_has(refusal(&gate.call("write_note", json!({}))), "UNAVAILABLE");
+    assert_eq!(world.writes(), 1);
+    let _runtime = Served::start(&world, &address, &["--dev"]);
+    assert_permitted(&gate.call("write_note", json!({})), &permit);
+}
+
+#[cfg(unix)]
+#[test]
+fn a_stock_runtime_refuses_a_use_after_a_revocation_that_the_gate_has_not_heard() {
+    let mut world = World::new();
+    let _runtime =
+        StockRuntime::start(&mut world, StockOptions { durable: true, ..Default::default() });
+    let mut gate = world.gate(&offering(json!({})));
+    let permit = given(&world, &mut gate, json!({}), &["--for", "1h"]);
+    assert_permitted(&gate.call("write_note", json!({})), &permit);
+    signal("STOP", gate.pid());
+    let call = gate.begin_call("write_note", json!({}));
+    world.run(&["approvals", "revoke", &permit, "--as", "alice"]).success();
+    signal("CONT", gate.pid());
+    let is_answered = |gate: &mut Host| gate.settle().iter().any(|message| message["id"] == call);
+    eventually(|| (is_answered(&mut gate) || !world.waiting("alice").is_empty()).then_some(()));
+    assert_eq!(world.writes(), 2);
 }

@@ -185,3 +185,29 @@ pub fn check(
         chain,
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_use_needs_an_earlier_decision_that_gave_its_permit_for_its_tool() {
+        let permit = Permit::new("s", "edit", 1, 0, Vec::new());
+        let follow = |given: bool, tool: &str| {
+            let entries = serde_json::json!([
+                {"type": "decision", "call": 1, "session_id": "", "approved": given, "ballots": [], "permit": permit},
+                {"type": "call", "call": 2, "server": "s", "tool": tool, "rule": "", "effect": "approve"},
+                {"type": "permitted", "call": 2, "permit": permit.id},
+            ]);
+            let mut permits = Permits::default();
+            serde_json::from_value::<Vec<Entry>>(entries)
+                .unwrap()
+                .iter()
+                .all(|entry| permits.follow(entry).is_ok())
+        };
+        assert_eq!(
+            [follow(true, "edit"), follow(true, "drop"), follow(false, "edit")],
+            [true, false, false]
+        );
+    }
+}

@@ -11,9 +11,9 @@ use crate::gate::classify::{self, Fault};
 use crate::gate::refusal::REFUSAL_META_KEY;
 use crate::model::ServerId;
 use crate::transport::lines::Line;
-use crate::wire::COMMITMENT_META_KEY;
 use crate::wire::json::{self, Object};
 use crate::wire::jsonrpc::{self, ErrorCode, Id, Outline, Waiter};
+use crate::wire::{COMMITMENT_META_KEY, PERMIT_META_KEY};
 
 /// Each member costs far more than its text may. No upstream is ever sent a batch to answer.
 const MAX_BATCH: usize = 1000;
@@ -179,7 +179,7 @@ impl Connection {
     }
 }
 
-/// Only the gate may say that a call was approved or refused.
+/// Only the gate may say that a call was approved, permitted or refused.
 fn without_forged_meta(line: String) -> String {
     // Our keys can only be spelled with this name in them, or with an escaped letter.
     static HINTS: LazyLock<[Finder<'static>; 2]> =
@@ -187,7 +187,7 @@ fn without_forged_meta(line: String) -> String {
     if HINTS.iter().all(|hint| hint.find(line.as_bytes()).is_none()) {
         return line;
     }
-    let keys = [COMMITMENT_META_KEY, REFUSAL_META_KEY];
+    let keys = [COMMITMENT_META_KEY, PERMIT_META_KEY, REFUSAL_META_KEY];
     let paths =
         RESULT_PLACES.iter().flat_map(|place| keys.map(|key| [*place, &["_meta", key]].concat()));
     paths.fold(line, |line, path| json::remove_in(&line, &path).unwrap_or(line))

@@ -21,6 +21,7 @@ pub const BIN: &str = env!("CARGO_BIN_EXE_macp-mcp");
 pub const QUORUM: &str = "macp.mode.quorum.v1";
 pub const DECISION: &str = "macp.mode.decision.v1";
 pub const COMMITMENT: &str = "io.multiagentcoordinationprotocol/commitment";
+pub const PERMIT: &str = "io.multiagentcoordinationprotocol/permit";
 pub const REFUSAL: &str = "io.multiagentcoordinationprotocol/refusal";
 /// Only a bound on a hang. No test measures speed.
 pub const PATIENCE: Duration = Duration::from_secs(120);
