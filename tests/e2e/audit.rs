@@ -113,7 +113,7 @@ fn version_1_logs_only_when_asked() {
     let world = World::new();
     world.gate(&policy_v1(json!({}))).call("read_note", json!({}));
     world.gate_with(&policy(), &["--no-audit"]).call("read_note", json!({}));
-    assert!(!world.path("home").exists());
+    assert!(world.has_no_log_or_runtime());
     world.gate_with(&policy_v1(json!({})), &["--audit", "logs"]).call("read_note", json!({}));
     assert_eq!(logged(&world, &["logs"])[0]["outcome"], "succeeded");
 }

@@ -26,7 +26,7 @@ fn assert_refused(cases: &[(Vec<u8>, Option<Value>)]) {
         assert_eq!((error_ids, replies.len()), (id.iter().collect(), id.iter().count()), "{shown}");
         assert_eq!(world.received().len(), before + 1, "only the ping may pass: {shown}");
     }
-    assert!(!world.path("home").exists(), "no session is opened");
+    assert!(world.has_no_log_or_runtime(), "no session is opened");
 }
 
 fn edited(from: &str, to: &str) -> (Vec<u8>, Option<Value>) {

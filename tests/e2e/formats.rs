@@ -95,6 +95,19 @@ fn a_witnessed_receipt_and_a_veto() {
 }
 
 #[test]
+fn a_permit_in_a_receipt_and_its_uses_in_a_log() {
+    let world = world();
+    let (receipt, keys) = ("permit-1/receipt.json", "permit-1/keys.json");
+    let verified = world.run(&["receipt", "verify", receipt, "--keys", keys]).success();
+    assert_has(&verified, "calls of notes/write_note with path inside /srv/notes");
+    world.run(&["audit", "verify", "permit-1", "--receipts", receipt, "--keys", keys]).success();
+    let calls = world.run(&["audit", "list", "permit-1", "--json"]).json();
+    assert!(calls[1]["permit"].is_string());
+    assert_eq!(calls[1]["permit"], calls[0]["granted_permit"]["id"]);
+    assert_ne!(calls[1]["policy_digest"], calls[2]["policy_digest"]);
+}
+
+#[test]
 fn a_sessions_log_with_lines_that_a_full_disk_has_torn() {
     let mut world = world();
     let path = format!("runtime-1/data/sessions/{APPROVED_SESSION}/log.jsonl");

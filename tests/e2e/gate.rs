@@ -166,7 +166,7 @@ fn ungated_and_unhashable_calls_need_no_runtime_and_the_token_is_withheld() {
         refusal(&gate.call("write_note", json!({}))),
         "UNAVAILABLE: cannot reach the runtime at 127.0.0.1:",
     );
-    assert!(!world.path("home").exists() && world.writes() == 0);
+    assert!(world.has_no_log_or_runtime() && world.writes() == 0);
 }
 
 #[test]

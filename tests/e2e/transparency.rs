@@ -121,7 +121,7 @@ fn the_newer_revision_is_relayed_without_probing_or_side_effects() {
     gate.begin("subscriptions/listen", json!({"script": {"silent": true}}));
     assert!(gate.settle().is_empty());
     assert_eq!(world.received().len(), 4);
-    assert!(!world.path("home").exists());
+    assert!(world.has_no_log_or_runtime());
 
     let refused =
         gate.request("tools/call", json!({"name": "write_note", "_meta": modern()}))["result"]

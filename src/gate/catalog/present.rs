@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::Catalog;
 use super::list::TOOLS_CHANGED;
+use crate::gate::limits::REMEMBERED;
 use crate::model::ServerId;
 use crate::policy::{Policy, Version};
 use crate::wire::SERVER_NAME;
@@ -12,8 +13,6 @@ use crate::wire::json::{self, Object};
 use crate::wire::jsonrpc::Id;
 
 const SERVER_INFO_META_KEY: &str = "io.modelcontextprotocol/serverInfo";
-/// Past this, a server's paging is taken to be endless.
-const MAX_REMEMBERED_TOOLS: usize = 100_000;
 /// Names are kept for as long as the connection lasts, and no model takes one this long.
 const MAX_REMEMBERED_NAME_BYTES: usize = 256;
 const INSTRUCTIONS: &str = "A MACP gate stands before this server: some tool calls wait for approvers, \
@@ -82,8 +81,7 @@ impl Catalog {
 
     /// Every listed tool comes through here. One that no call could reach is left out.
     pub(super) fn is_shown(&mut self, server: ServerId, tool: &str, definition: &str) -> bool {
-        if self.listed.tools.len() < MAX_REMEMBERED_TOOLS && tool.len() <= MAX_REMEMBERED_NAME_BYTES
-        {
+        if self.listed.tools.len() < REMEMBERED && tool.len() <= MAX_REMEMBERED_NAME_BYTES {
             let hint = json::get_in(definition, &["annotations", "destructiveHint"]);
             self.listed.tools.insert((server, tool.to_owned()), hint == Some("true"));
         }
@@ -103,16 +101,14 @@ impl Catalog {
         };
         self.listed.is_checked = false;
         self.relayed_subscriptions.retain(is_running);
-        if self.listed.tools.len() == MAX_REMEMBERED_TOOLS
-            || self.listed.tools.keys().any(is_changed)
-        {
+        if self.listed.tools.len() == REMEMBERED || self.listed.tools.keys().any(is_changed) {
             self.announce(TOOLS_CHANGED, true);
         }
     }
 
     pub(super) fn warn_of_idle_rules(&mut self) {
         let was_checked = std::mem::replace(&mut self.listed.is_checked, true);
-        if was_checked || self.listed.tools.len() == MAX_REMEMBERED_TOOLS {
+        if was_checked || self.listed.tools.len() == REMEMBERED {
             return;
         }
         let policy = self.policy.clone();

@@ -155,6 +155,11 @@ impl World {
         eventually(|| (self.show(id)["state"] == state).then_some(()));
     }
 
+    /// The state folder has nothing but the list of running gates.
+    pub fn has_no_log_or_runtime(&self) -> bool {
+        fs::read_dir(self.path("home")).unwrap().all(|entry| entry.unwrap().file_name() == "gates")
+    }
+
     pub fn runtime_pid(&self) -> Option<u32> {
         self.run(&["runtime", "status", "--json"]).json()["pid"].as_u64().map(|pid| pid as u32)
     }
