@@ -11,8 +11,9 @@ use tokio::time::{sleep, timeout};
 
 use super::browser::{Browser, CallId};
 use super::{Inbox, Port};
-use crate::os::desktop;
+use crate::approver::ProblemKind;
 use crate::os::inboxes::{Claim, Door};
+use crate::os::{desktop, env};
 
 const PATIENCE: Duration = Duration::from_secs(10);
 const WHILE_IT_STARTS: Duration = Duration::from_millis(25);
@@ -38,7 +39,7 @@ pub enum Found {
     Opened {
         port: u16,
     },
-    /// It is on another port, has no browser, or does not answer.
+    /// It is on another port, has no browser or no valid token, or does not answer.
     NoHelp,
 }
 
@@ -98,8 +99,11 @@ async fn answer(
 ) -> io::Result<()> {
     let question: Question = receive(&mut stream).await?;
     let port = browser.guard.port;
-    let opened = question.port.is_none_or(|wanted| wanted == port)
-        && desktop::has_screen(|name| crate::os::env::variable(name).is_some())
+    // The asker may have come with a new token.
+    let is_shut_out = matches!(browser.snapshots.borrow().problem_kind, Some(ProblemKind::Token));
+    let opened = !is_shut_out
+        && question.port.is_none_or(|wanted| wanted == port)
+        && desktop::has_screen(|name| env::variable(name).is_some())
         && browser.open(question.call.as_ref()).await;
     send(&mut stream, &Answer { port, opened }).await
 }

@@ -113,8 +113,9 @@ impl Desktop {
 impl Drop for Desktop {
     fn drop(&mut self) {
         // An inbox that a click started is nobody's child.
-        if self.read("browser.env").contains("PARENT=") {
-            let _ = Command::new("kill").arg(self.inbox_pid().to_string()).output();
+        let inbox = self.read("browser.env").contains("PARENT=").then(|| self.inbox_pid());
+        if let Some(pid) = inbox.filter(|pid| command_line(*pid).contains("--background")) {
+            let _ = Command::new("kill").arg(pid.to_string()).output();
         }
         for daemon in self.daemons.iter_mut().rev() {
             for signal in ["-CONT", "-TERM"] {
@@ -123,6 +124,10 @@ impl Drop for Desktop {
             let _ = daemon.wait();
         }
     }
+}
+
+fn command_line(pid: u32) -> String {
+    std::fs::read_to_string(format!("/proc/{pid}/cmdline")).unwrap_or_default()
 }
 
 fn policy(approvers: &[&str]) -> Value {
@@ -208,7 +213,7 @@ fn a_click_opens_the_call_as_the_person_in_one_inbox_that_outlives_the_gate() {
     let (link, inbox) = (desktop.opened(1), desktop.inbox_pid());
     assert!(link.contains("/#ticket=") && link.ends_with(&format!("&call={id}")), "{link}");
     assert!(!desktop.read("browser.env").contains("the-gate"));
-    assert_has(&std::fs::read_to_string(format!("/proc/{inbox}/cmdline")).unwrap(), "--as=alice");
+    assert_has(&command_line(inbox), "--as=alice");
     for stream in [0, 1] {
         let file = std::fs::read_link(format!("/proc/{inbox}/fd/{stream}")).unwrap();
         assert_eq!(file.to_str(), Some("/dev/null"));
@@ -224,6 +229,51 @@ fn a_click_opens_the_call_as_the_person_in_one_inbox_that_outlives_the_gate() {
     gate.close_input();
     assert_eq!(gate.exit_code(), Some(0));
     assert!(is_alive(inbox));
+}
+
+#[test]
+#[ignore = "needs dbus, dunst and xvfb"]
+fn with_tokens_a_click_works_only_through_the_persons_own_inbox() {
+    let (mut desktop, tls) = (Desktop::start(), Tls::new());
+    let world = &mut desktop.world;
+    let [of_gate, of_alice] = ["gate", "alice"]
+        .map(|name| world.run(&["runtime", "token", "add", name]).success().trim().to_owned());
+    world.write("cert.pem", tls.certificate);
+    world.write("key.pem", tls.key);
+    world.write("ca.pem", tls.ca);
+    let runtime =
+        Served::start(world, "127.0.0.1:0", &["--tls-cert", "cert.pem", "--tls-key", "key.pem"]);
+    world.set("MACP_RUNTIME_TARGET", &runtime.address);
+    world.set("MACP_TLS_CA_FILE", "ca.pem");
+    let world = &desktop.world;
+    let start = |mut command: Command, name: &str, token: &str| {
+        Host::start(command.env("MACP_AGENT_ID", name).env("MACP_AUTH_TOKEN", token))
+    };
+    let mut gate =
+        start(world.gate_command(&policy(&["alice"]), &[]), "gate", &of_gate).initialized();
+    hold(&mut gate, "first");
+    let id = gate.held_session();
+    desktop.click();
+    desktop.await_sent("needs your own token");
+    desktop.dunstctl(&["close-all"]).success();
+
+    let inbox = start(world.command(&["inbox"]), "alice", &of_alice);
+    desktop.opened(1);
+    hold(&mut gate, "second");
+    desktop.click();
+    assert!(desktop.opened(2).ends_with(&id));
+    assert_eq!(desktop.inbox_pid(), inbox.pid());
+}
+
+#[test]
+fn clicks_at_the_same_moment_leave_one_inbox() {
+    let mut world = World::new();
+    world.set("BROWSER", "true");
+    let click = |_| Host::start(&mut world.command(&["inbox", "--background"]));
+    let mut clicks: Vec<_> = (0..5).map(click).collect();
+    eventually(|| (clicks.iter().filter(|click| is_alive(click.pid())).count() == 1).then_some(()));
+    clicks.retain(|click| !is_alive(click.pid()));
+    assert!(clicks.iter_mut().all(|click| click.exit_code() == Some(0)));
 }
 
 #[test]
