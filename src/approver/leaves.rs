@@ -41,7 +41,8 @@ pub enum Kind {
 impl Kind {
     /// `file` is the target, if it has the look of a file.
     fn of(key: &str, value: &str, file: Option<&str>) -> Self {
-        let is_in = |words: &str| words.split(' ').any(|word| word == last_word(key));
+        let last = last_word(key);
+        let is_in = |words: &str| words.split(' ').any(|word| word == last);
         let is_one_word = !value.contains(char::is_whitespace);
         let is_address = value.starts_with(['/', '~']) && !value.contains('\n')
             || is_one_word && value.contains(['/', '\\', '@']);

@@ -94,13 +94,25 @@ fn an_approval_that_will_run_nothing_says_so() {
 }
 
 #[test]
+fn an_approval_for_a_caller_that_has_left_says_what_it_waits_for() {
+    let world = World::new();
+    let mut gate = world.gate(&merged(policy(json!({})), json!({"hold_ms": 100})));
+    gate.call("write_note", json!({}));
+    let id = world.held();
+    eventually(|| alice(&world, &["list"]).success().contains("caller left").then_some(()));
+    assert_has(&alice(&world, &["approve", &id]).success(), "only if the caller repeats it");
+}
+
+#[test]
 fn a_permit_is_given_listed_shown_in_the_log_and_revoked() {
     let world = World::new();
     world.write("src/a.rs", "");
     let mut gate = world.gate(&policy(json!({"permit_ms": 3_600_000})));
     let file = |name: &str| json!({"path": project(&world).join("src").join(name)});
     let request = gate.begin_call("write_note", file("a.rs"));
-    let id = world.held();
+    let second = gate.begin_call("write_note", file("b.rs"));
+    let ids = world.await_held("alice", 2);
+    let id = ids[0].clone();
     assert_has(&alice(&world, &["approve", &id, "--for", "2h"]).failure(1), "up to 1h");
     alice(&world, &["approve", &id, "--for", "5m", "--under", "elsewhere"]).failure(1);
     alice(&world, &["approve", &id, "--under", "src"]).failure(2);
@@ -113,7 +125,10 @@ fn a_permit_is_given_listed_shown_in_the_log_and_revoked() {
     assert_has(&said, &format!("Permit {permit} is live"));
     assert_has(&said, &format!("path inside {} run", project(&world).join("src").display()));
     gate.reply(&request);
-    gate.call("write_note", file("b.rs"));
+    gate.reply(&second);
+    world.await_state(&ids[1], "cancelled");
+    let table = alice(&world, &["list", "--all"]).success();
+    assert_has(table.lines().last().unwrap(), &format!("under permit {permit:.8}  succeeded"));
     assert_has(&alice(&world, &["permits"]).success(), &permit[..8]);
 
     let log = world.run(&["audit", "list"]).success();
