@@ -28,7 +28,7 @@ pub enum State {
     Cancelled,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct HeldCall {
     pub session_id: String,
     #[serde(serialize_with = "mode_id")]

@@ -6,13 +6,14 @@ use std::time::UNIX_EPOCH;
 use futures_util::{StreamExt, stream};
 use serde_json::Value;
 
-use super::held_call::HeldCall;
+use super::held_call::{HeldCall, State};
 use super::ledger::log_folders;
 use super::{Approver, ApproverError, READS_AT_ONCE, Result};
 use crate::evidence::audit::query::{LoggedCall, each_call_in};
 use crate::evidence::audit::reader::logs_in;
 use crate::macp::{LISTED_ENDED_SESSIONS, Location};
 use crate::model::tally::Ballot;
+use crate::os::clock;
 use crate::text;
 use crate::wire::pb::SessionMetadata;
 
@@ -95,7 +96,13 @@ impl Words {
 }
 
 impl Approver {
-    pub async fn history(&self, search: &str, before: Option<Place>) -> Result<HistoryPage> {
+    /// The sessions that were `waiting` for this approver are not read, unless they have moved on.
+    pub async fn history(
+        &self,
+        search: &str,
+        before: Option<Place>,
+        waiting: &HashSet<String>,
+    ) -> Result<HistoryPage> {
         let words = Words(search.split_whitespace().map(str::to_lowercase).collect());
         let before = before.unwrap_or(Place { at: i64::MAX, session_id: String::new() });
         let mut sessions = self.client.sessions().await?;
@@ -104,8 +111,18 @@ impl Approver {
         let (recent, old): (BTreeSet<_>, BTreeSet<_>) = (sessions.iter().map(Place::of))
             .partition(|place| horizon.is_none_or(|horizon| place.at >= horizon));
 
+        let still_waits = |session: &&SessionMetadata| {
+            let mut senders = session.participant_activity.iter().map(|it| &it.participant_id);
+            waiting.contains(&session.session_id)
+                && State::of(session, clock::wall_ms()) == State::Waiting
+                && senders.all(|sender| sender != self.name())
+        };
+        let waiting: HashSet<_> =
+            sessions.iter().filter(still_waits).map(|it| &it.session_id).collect();
+
         let mut page = HistoryPage { calls: Vec::new(), next: None, note: None };
-        self.fill(&mut page, recent.range(..&before).cloned().collect(), &words).await?;
+        let places = recent.range(..&before).filter(|place| !waiting.contains(&place.session_id));
+        self.fill(&mut page, places.cloned().collect(), &words).await?;
         if page.next.is_none() && horizon.is_some() {
             let search = (words.clone(), before.clone());
             let find = move || older_places(&recent, old, &search.0, &search.1);

@@ -111,11 +111,6 @@ impl HeldCall {
 }
 
 impl Approver {
-    /// Approves the call, and permits those like it.
-    pub async fn permit(&self, id: &str, reason: &str, terms: PermitTerms) -> Result<HeldCall> {
-        self.cast(id, Vote::Approve, reason, Some(terms)).await
-    }
-
     /// The live permits that this approver may revoke, the first to end first.
     pub async fn permits(&self) -> Result<Vec<LivePermit>> {
         let sessions = self.client.sessions().await?;

@@ -1,5 +1,6 @@
 //! What the page asks for. Only a vote or a revocation changes anything, and each is a POST.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -91,7 +92,7 @@ async fn history(
     let Query(Search { q, before }) = search?;
     let not_a_cursor = || Refusal(StatusCode::BAD_REQUEST, format!("{before} is no page's `next`"));
     let place = (!before.is_empty()).then(|| Place::parse(&before).ok_or_else(not_a_cursor));
-    let page = desk.approver.history(&q, place.transpose()?).await?;
+    let page = desk.approver.history(&q, place.transpose()?, &desk.waiting()).await?;
     Ok(Json(History::of(page, desk.approver.name())))
 }
 
@@ -148,6 +149,13 @@ async fn vote(
 }
 
 impl Desk {
+    fn waiting(&self) -> HashSet<String> {
+        let snapshots = self.feed.snapshots();
+        let (snapshot, me) = (snapshots.borrow(), self.approver.name());
+        let waiting = snapshot.calls.iter().filter(|(_, (_, call))| call.waits_for(me));
+        waiting.map(|(id, _)| id.clone()).collect()
+    }
+
     /// A vote must land on the very call that was shown, so no prefix will do.
     async fn call(&self, id: &str) -> Result<Arc<HeldCall>, Refusal> {
         let live = self.feed.snapshots().borrow().calls.get(id).map(|(_, call)| call.clone());

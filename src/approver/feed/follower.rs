@@ -152,8 +152,14 @@ impl Follower {
             if snapshot.calls.len() < before {
                 (snapshot.pruned_at, is_changed) = (version, true);
             }
-            let read = self.sessions.calls.drain();
-            snapshot.calls.extend(read.map(|(id, call)| (id, (version, Arc::new(call)))));
+            for (id, mut call) in self.sessions.calls.drain() {
+                let known = snapshot.calls.get(&id).map(|(_, known)| &**known);
+                known.inspect(|known| call.set_standing(known.standing()));
+                // A session is often read again with nothing new in it.
+                if known != Some(&call) {
+                    snapshot.calls.insert(id, (version, Arc::new(call)));
+                }
+            }
 
             let calls: Vec<_> = snapshot.calls.values().map(|(_, call)| &**call).collect();
             let standings = standings(&calls, &self.findings, link);
