@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 use super::Result;
 use crate::embedded::serve;
 use crate::macp::Settings;
+use crate::os::env;
 use crate::policy::Launch;
 use crate::transport::McpClient;
 
@@ -39,7 +40,9 @@ impl Stage {
         let policy_file = folder.path().join("gate.json");
         std::fs::write(&policy_file, policy.to_string())?;
         let args = [vec!["gate".into(), "--policy".into(), policy_file.into()], options].concat();
+        let home = env::move_home(folder.path().join("home"));
         let own = [
+            ("MACP_MCP_HOME", home.display().to_string()),
             ("MACP_RUNTIME_TARGET", address.to_string()),
             ("MACP_ALLOW_INSECURE", "1".into()),
             ("MACP_AGENT_ID", "demo-agent".into()),

@@ -32,8 +32,15 @@ pub fn positive(name: &'static str) -> Result<Option<u64>, EnvError> {
 /// The state folder.
 pub fn home() -> Result<PathBuf, EnvError> {
     let default = || Some(dirs::state_dir().or_else(dirs::data_local_dir)?.join("macp-mcp"));
-    let home = variable("MACP_MCP_HOME").map(PathBuf::from).or_else(default);
-    std::path::absolute(home.ok_or(EnvError::NoHome)?).map_err(EnvError::BadHome)
+    let named = MOVED_HOME.get().cloned().or_else(|| variable("MACP_MCP_HOME").map(PathBuf::from));
+    std::path::absolute(named.or_else(default).ok_or(EnvError::NoHome)?).map_err(EnvError::BadHome)
+}
+
+static MOVED_HOME: std::sync::OnceLock<PathBuf> = std::sync::OnceLock::new();
+
+/// For a process that must leave the user's own state alone. The first folder given stays.
+pub fn move_home(folder: PathBuf) -> &'static std::path::Path {
+    MOVED_HOME.get_or_init(|| folder)
 }
 
 /// The name under which the person at this terminal votes, unless they give another.
