@@ -1,4 +1,4 @@
-//! `demo --inbox`: the user decides four calls to servers that only echo them.
+//! `demo --inbox`: the user decides a few calls to servers that only echo them.
 
 use std::path::Path;
 
@@ -16,6 +16,8 @@ use crate::wire::COMMITMENT_META_KEY;
 
 const APPROVER: &str = "you";
 const TTL_MS: u64 = 15 * 60_000;
+const PERMIT_MS: u64 = 60 * 60_000;
+const EDIT_TOOL: &str = "edit_file";
 
 struct Scene {
     server: &'static str,
@@ -24,8 +26,24 @@ struct Scene {
     arguments: Value,
 }
 
-fn scenes() -> [Scene; 4] {
+/// The two edits are in one folder, so that a permit given with the first releases the second.
+fn scenes(folder: &Path) -> [Scene; 5] {
+    let edit = |file: &str, old: &str, new: &str| Scene {
+        server: "files",
+        tool: EDIT_TOOL,
+        rule: "Files under deploy/ change what runs in production.",
+        arguments: json!({
+            "path": folder.join("deploy").join(file).to_string_lossy(),
+            "edits": [{"oldText": old, "newText": new}],
+        }),
+    };
     [
+        edit(
+            "api.yaml",
+            "replicas: 2\nresources:\n  cpu: 500m\n  memory: 512Mi\n",
+            "replicas: 6\nresources:\n  cpu: 500m\n  memory: 1Gi\n",
+        ),
+        edit("worker.yaml", "image: shop/worker:1.4.2\n", "image: shop/worker:1.5.0\n"),
         Scene {
             server: "database",
             tool: "execute_sql",
@@ -43,15 +61,6 @@ fn scenes() -> [Scene; 4] {
             arguments: json!({"remote": "origin", "branch": "main", "force": true}),
         },
         Scene {
-            server: "files",
-            tool: "write_file",
-            rule: "Files under deploy/ change what runs in production.",
-            arguments: json!({
-                "path": "deploy/api.yaml",
-                "content": "replicas: 6\nresources:\n  cpu: 500m\n  memory: 1Gi",
-            }),
-        },
-        Scene {
             server: "mail",
             tool: "send_email",
             rule: "Mail that leaves the company cannot be taken back.",
@@ -65,16 +74,21 @@ fn scenes() -> [Scene; 4] {
     ]
 }
 
-pub fn plan(program: &Path, _folder: &Path) -> Plan {
+pub fn plan(program: &Path, folder: &Path) -> Plan {
     let (mut servers, mut rules) = (serde_json::Map::new(), Vec::new());
-    for Scene { server, tool, rule, .. } in scenes() {
+    for Scene { server, tool, rule, .. } in scenes(folder) {
         let args = ["upstream", "--tools", tool];
         servers.insert(server.into(), json!({"command": program.to_string_lossy(), "args": args}));
-        rules.push(json!({"tool": tool, "effect": "approve", "participants": [APPROVER], "ttl_ms": TTL_MS, "description": rule}));
+        let mut rule = json!({"tool": tool, "effect": "approve", "participants": [APPROVER], "ttl_ms": TTL_MS, "description": rule});
+        if tool == EDIT_TOOL {
+            rule["permit_ms"] = PERMIT_MS.into();
+        }
+        rules.push(rule);
     }
+    rules.dedup();
     Plan {
         policy: json!({"version": 2, "default": "deny", "hold_ms": 0, "servers": servers, "rules": rules}),
-        options: vec!["--no-audit".into()],
+        options: Vec::new(),
     }
 }
 
@@ -83,7 +97,7 @@ pub async fn play(stage: &Stage, opens_browser: bool) -> Result<()> {
     let approver = Approver::new(Client::new(&stage.settings(APPROVER)));
     let inbox = Inbox::listen(approver, Port::ANY).await?;
     stage.say(
-        "An agent is about to make four risky calls through a gate, and you are the approver.",
+        "An agent is about to make five risky calls through a gate, and you are the approver.",
     );
     stage.say("The servers behind the gate only echo, so nothing here can do harm.\n");
     stage.say(&inbox.invitation(None));
@@ -101,9 +115,9 @@ async fn act_as_agent(stage: &Stage) -> Result<()> {
         (name, stage.call(scene.tool, scene.arguments).await)
     };
     stage.say("");
-    let mut scenes = scenes().into_iter();
+    let mut scenes = scenes(stage.folder.path()).into_iter();
     // The last one is kept back, to be seen arriving.
-    let mut held: FuturesUnordered<_> = scenes.by_ref().take(3).map(ask).collect();
+    let mut held: FuturesUnordered<_> = scenes.by_ref().take(4).map(ask).collect();
     while let Some((name, result)) = held.next().await {
         report(stage, &name, &result?);
         held.extend(scenes.next().map(ask));
@@ -115,6 +129,9 @@ async fn act_as_agent(stage: &Stage) -> Result<()> {
 }
 
 fn report(stage: &Stage, name: &str, result: &Value) {
+    if result["isError"] != true && result["_meta"][COMMITMENT_META_KEY].is_null() {
+        return stage.say(&format!("{name} ran under your permit, with no approval of its own."));
+    }
     if result["isError"] != true {
         let hash = text_of(&result["_meta"][COMMITMENT_META_KEY]["commitment_hash"]);
         return stage.say(&format!("{name} was approved, and ran. The proof is {hash}"));

@@ -26,6 +26,11 @@ fn shown(text: impl AsRef<str>) -> Shown {
     Shown(text::visible(text.as_ref()).into_owned())
 }
 
+/// For what people write, in which everyday emoji and joiners are no alarm.
+fn shown_writing(text: impl AsRef<str>) -> Shown {
+    Shown(text::visible_content(text.as_ref()))
+}
+
 #[derive(Serialize)]
 pub struct Changes {
     version: u64,
@@ -188,16 +193,16 @@ impl Summary {
                 name: shown(name),
                 is_me: name == me,
                 vote: ballot.map(|ballot| ballot.vote),
-                reason: shown(ballot.map_or("", |ballot| &ballot.reason)),
+                reason: shown_writing(ballot.map_or("", |ballot| &ballot.reason)),
                 permit: ballot.and_then(|ballot| Some(shown(ballot.permit.as_ref()?.to_string()))),
             }
         };
-        let notice = |Notice { kind, text }| ShownNotice { kind, text: shown(text) };
+        let notice = |Notice { kind, text }| ShownNotice { kind, text: shown_writing(text) };
         let (source, (sent_at, number, _)) = (call.source.as_ref(), call.order());
         Self {
             id: shown(&call.session_id),
             title: shown(call.title()),
-            preview: shown(call.arguments.as_ref().map(preview).unwrap_or_default()),
+            preview: shown_writing(call.arguments.as_ref().map(preview).unwrap_or_default()),
             asked_by: shown(&call.asked_by),
             state: call.state,
             waits_for_me: call.waits_for(me),
@@ -231,7 +236,7 @@ impl Request {
         Self {
             server: call.server.as_ref().map(shown),
             tool: call.tool.as_ref().map(shown),
-            description: call.description.as_ref().map(shown),
+            description: call.description.as_ref().map(shown_writing),
             fields: call.arguments.as_ref().map(fields),
             target_field: call.arguments.as_ref().and_then(target::of).map(|target| target.name),
             changes: call.arguments.as_ref().map(changes).unwrap_or_default(),
@@ -244,7 +249,9 @@ impl Request {
 /// Short values come first: a path tells calls apart better than a file's contents.
 fn preview(arguments: &Value) -> String {
     let pair = |(key, value): (&String, &Value)| match value {
-        Value::String(string) => format!("{key}: {}", string.replace('\n', "↵")),
+        Value::String(string) => {
+            format!("{key}: {}", string.replace("\r\n", "↵").replace('\n', "↵"))
+        }
         other => format!("{key}: {}", json::canonical(other)),
     };
     let mut pairs: Vec<_> = arguments.as_object().into_iter().flatten().map(pair).collect();

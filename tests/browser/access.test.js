@@ -3,23 +3,10 @@
 import assert from "node:assert/strict";
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { after, before, test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 
-import { World, launchBrowser, launchWithProfile, shows } from "./support.js";
-
-let browser;
-before(async () => (browser = await launchBrowser()));
-after(() => browser.close());
-
-function scenario(name, play) {
-  test(name, { timeout: 300_000 }, async (t) => {
-    const world = new World(browser);
-    t.after(() => world.close());
-    await play(world);
-    assert.deepEqual(world.faults, []);
-  });
-}
+import { scenario } from "./scenario.js";
+import { launchWithProfile, shows } from "./support.js";
 
 async function newTab(context, url, connection) {
   const page = await context.newPage();

@@ -47,6 +47,7 @@ const rule = (tool, changes) => ({
 const RULES = [
   rule("deploy", { participants: ["alice", "bob", "carol"], description: "Deploys need <b>two</b>." }),
   rule("brief", { ttl_ms: 5000 }),
+  rule("edit_file", { permit_ms: 3_600_000 }),
   rule("*"),
 ];
 
@@ -70,9 +71,9 @@ export class World {
   }
 
   /** Starts a process. `line` finds the next line of its output that matches. */
-  start(args, env = {}) {
+  start(args, env = {}, cwd = this.folder) {
     const stdio = ["pipe", "pipe", "ignore"];
-    const child = spawn(BIN, args, { cwd: this.folder, env: { ...this.env, ...env }, stdio });
+    const child = spawn(BIN, args, { cwd, env: { ...this.env, ...env }, stdio });
     const lines = createInterface({ input: child.stdout });
     const unread = lines[Symbol.asyncIterator]();
     const exited = once(child, "exit");
@@ -88,6 +89,7 @@ export class World {
       },
       async stop() {
         child.kill();
+        child.kill("SIGCONT");
         await exited;
       },
     };
@@ -96,8 +98,8 @@ export class World {
   }
 
   /** A runtime that a test can stop. Without it, the embedded one is used. */
-  async serveRuntime(listen = "127.0.0.1:0") {
-    const runtime = this.start(["runtime", "serve", "--dev", "--listen", listen]);
+  async serveRuntime(listen = "127.0.0.1:0", options = ["--dev"]) {
+    const runtime = this.start(["runtime", "serve", ...options, "--listen", listen]);
     const address = await runtime.line(/127\.0\.0\.1:\d+/);
     Object.assign(this.env, { MACP_RUNTIME_TARGET: address, MACP_ALLOW_INSECURE: "1" });
     return { ...runtime, address };
@@ -110,18 +112,29 @@ export class World {
     return { ...inbox, link: await nextLink(), nextLink };
   }
 
-  async startGate({ server = "notes", rules = RULES } = {}) {
-    const policy = { version: 2, default: "deny", hold_ms: 0, servers: { [server]: {} }, rules };
+  async startGate({ server = "notes", rules = RULES, host = "test-host", project, ...settings } = {}) {
+    const policy = { version: 2, default: "deny", hold_ms: 0, servers: { [server]: {} }, rules, ...settings };
     writeFileSync(join(this.folder, "gate.json"), JSON.stringify(policy));
-    const args = ["gate", "--policy", "gate.json", "--upstream", BIN, "upstream"];
-    this.#gate = this.start(args, { MACP_AGENT_ID: "coding-agent" });
+    const args = ["gate", "--policy", join(this.folder, "gate.json"), "--upstream", BIN, "upstream"];
+    this.#gate = this.start(args, { MACP_AGENT_ID: "coding-agent" }, project);
     this.#gate.lines.on("line", (line) => {
       const { id, result } = JSON.parse(line);
       this.#replies.get(id)?.(result);
     });
-    const clientInfo = { name: "test", version: "0" };
+    const clientInfo = { name: host, version: "0" };
     await this.#request("initialize", { protocolVersion: "2025-11-25", capabilities: {}, clientInfo });
     this.#send({ method: "notifications/initialized" });
+    return this.#gate;
+  }
+
+  /** Lists the tools, which the server describes as `tools`. */
+  listTools(tools) {
+    return this.#request("tools/list", { script: { result: JSON.stringify({ tools }) } });
+  }
+
+  /** The host gives up on its latest call. */
+  cancelLatest() {
+    this.#send({ method: "notifications/cancelled", params: { requestId: this.#lastId } });
   }
 
   /** Makes a tool call through the gate. The promise is of its result. */
@@ -164,8 +177,8 @@ export class World {
   }
 
   /** A gate, an inbox, and a page that is connected to it. */
-  async open(options) {
-    await this.startGate();
+  async open(options, gate) {
+    this.gate = await this.startGate(gate);
     this.inbox = await this.startInbox();
     const page = await this.visit(this.inbox.link, options);
     await shows(page, "#connection", "Live");

@@ -1,28 +1,28 @@
-// What a call asks for. Whatever is too long to lay out at once is folded behind a button that
-// says how much is left.
+// What a call asks for: its target, what the gate says of it, and then its other arguments.
 
-/** @import {CallRequest, Field, Summary} from "./api.js" */
+/** @import {CallRequest, Change, Field, Summary} from "./api.js" */
 /** @import {Tone} from "./dom.js" */
-import { counted, element, hasMarks, marked } from "./dom.js";
+import { diff, diffSize } from "./diff.js";
+import { button, counted, element, hasMarks, sentence, toned } from "./dom.js";
+import { foldedList, foldedText } from "./folds.js";
 
-const FIRST_CHARS = 3000;
-const FIRST_LINES = 40;
-const MORE_CHARS = 100_000;
-const FIELDS_AT_ONCE = 100;
-const LONGEST_MARK = "⟨U+10FFFF⟩".length;
+const FIRST_FIELDS = 100;
 
 /**
  * @param {Summary} call
  * @param {CallRequest} request
+ * @param {{isRaw: boolean, toggle: () => void}} view Whether pairs of old and new text stay apart.
  * @returns {Node[]}
  */
-export function describe(call, { server, tool, description, fields }) {
+export function describe(call, request, view) {
+  const { server, tool, description, fields, target_field, changes } = request;
   if (!fields) {
     const tone = call.state === "waiting" ? "bad" : "warn";
     return [callout(tone, "This call cannot be verified", sentence(call.flaw ?? ""))];
   }
   const parts = [];
-  if (description) parts.push(callout("open", "Why it needs approval", description));
+  const target = fields.find(({ name }) => name === target_field);
+  if (target) parts.push(element("dl", "fields target", field(target)));
   const texts = [server ?? "", tool ?? "", ...fields.flatMap(({ name, value }) => [name, value])];
   if (texts.some(hasMarks)) {
     const text = "Each is shown as a highlighted code. They can make one text pass for another.";
@@ -31,88 +31,83 @@ export function describe(call, { server, tool, description, fields }) {
   if (call.title !== `${server}/${tool}`) {
     parts.push(callout("warn", "Its whole name", `${server}/${tool}`));
   }
-  parts.push(element("h3", "", "Arguments", element("span", "", counted(fields.length, "field"))));
-  parts.push(fields.length ? fieldList(fields) : element("p", "nothing", "This call has none."));
-  return parts;
+  parts.push(...gatesWord(call, description));
+
+  const others = fields.filter((other) => other !== target);
+  if (target && others.length === 0) return parts;
+  const aside = changes.length ? rawToggle(view) : element("span", "", counted(others.length, "field"));
+  const isAllChange = changes.length > 0 && others.length === 2 * changes.length;
+  parts.push(element("h3", "", isAllChange ? "The change" : target ? "Other arguments" : "Arguments", aside));
+  const items = view.isRaw ? others : withChanges(others, changes);
+  const build = (/** @type {Field | Change} */ item) => ("lines" in item ? change(item) : field(item));
+  const list = foldedList(element("dl", "fields"), items, build, "field", FIRST_FIELDS);
+  return [...parts, items.length ? list : element("p", "nothing", "This call has none.")];
 }
-
-/** @param {HTMLElement} shown */
-export const hasFolds = (shown) => shown.querySelector(".more") !== null;
-
-/** @param {string} clause */
-export const sentence = (clause) => `${clause.charAt(0).toUpperCase()}${clause.slice(1)}.`;
 
 /**
  * @param {Tone} tone
  * @param {string} heading
  * @param {string} text
  */
-export function callout(tone, heading, text) {
-  const box = element("div", "callout", element("strong", "", heading), folded(text));
-  box.dataset.tone = tone;
-  return box;
+export const callout = (tone, heading, text) =>
+  toned(tone, element("div", "callout", element("strong", "", heading), foldedText(text, false)));
+
+/**
+ * @param {Summary} call
+ * @param {string | null} description
+ */
+function gatesWord({ destructive, host, project }, description) {
+  const from = [];
+  if (host) from.push("From ", element("b", "", host));
+  if (project) from.push(host ? " in " : "In ", element("code", "", project));
+  const said = [
+    ...(destructive ? [element("p", "destructive", "The tool calls itself destructive.")] : []),
+    ...(description ? [foldedText(description, true)] : []),
+    ...(from.length ? [element("p", "source", ...from)] : []),
+  ];
+  const heading = element("strong", "", "The gate says", element("span", "unhashed", "not covered by the hash"));
+  return said.length ? [toned("open", element("div", "callout gates-word", heading, ...said))] : [];
 }
 
-/** @param {Field[]} fields */
-function fieldList(fields) {
-  const list = element("dl", "fields");
-  const more = unfolder(() => {
-    const shown = list.childElementCount;
-    list.append(...fields.slice(shown, shown + FIELDS_AT_ONCE).map(field));
-    return [fields.length - list.childElementCount, "field"];
-  });
-  return element("div", "", list, more);
+/** @param {{isRaw: boolean, toggle: () => void}} view */
+function rawToggle({ isRaw, toggle }) {
+  const made = button("quiet raw", isRaw ? "Show the diff" : "Show raw fields", toggle);
+  made.append(element("kbd", "wide", "f"));
+  return made;
+}
+
+/**
+ * Each change takes the place of the first of its two fields.
+ * @param {Field[]} fields
+ * @param {Change[]} changes
+ */
+function withChanges(fields, changes) {
+  const byField = new Map(changes.flatMap((it) => [[it.old_field, it], [it.new_field, it]]));
+  return [...new Set(fields.map((it) => byField.get(it.name) ?? it))];
+}
+
+/** @param {Change} it */
+function change(it) {
+  const ending = (/** @type {string} */ name) => (name.startsWith(`${it.name}.`) ? name.slice(it.name.length + 1) : name);
+  const name = `${it.old_field} → ${ending(it.new_field)}`;
+  return entry(name, diffSize(it), element("dd", "change", diff(it)));
 }
 
 /** @param {Field} field */
-function field({ name, is_text, value }) {
-  const lines = value.split("\n").length;
-  const textKind = lines > 1 ? `text, ${counted(lines, "line")}` : value ? "text" : "empty text";
-  const kind = element("span", "kind", is_text ? textKind : "JSON");
-  const label = element("dt", "", element("span", "key", folded(name)), kind);
-  const style = !is_text ? "json" : lines > 1 ? "lines" : "";
-  return element("div", "field", label, element("dd", style, folded(value)));
-}
-
-/** @param {string} text */
-function folded(text) {
-  const box = element("div", "");
-  const opening = text.slice(0, FIRST_CHARS).split("\n", FIRST_LINES).join("\n");
-  let shown = 0;
-  const more = unfolder(() => {
-    const end = boundary(text, shown ? shown + MORE_CHARS : opening.length);
-    // A block for each part, so that the earlier ones are not laid out again.
-    box.append(element("div", "", marked(text.slice(shown, end))));
-    shown = text[end] === "\n" && end + 1 < text.length ? end + 1 : end;
-    return [text.length - shown, "character"];
-  });
-  return element("div", "", box, more);
+function field({ name, is_text, is_prose, value }) {
+  const lines = value.split("\n").length - Number(value.endsWith("\n"));
+  const isBlock = value.includes("\n");
+  const textKind = isBlock ? `text, ${counted(lines, "line")}` : value ? "text" : "empty text";
+  const style = !is_text ? "json" : isBlock ? "lines" : "";
+  return entry(name, is_text ? textKind : "JSON", element("dd", style, foldedText(value, is_prose)));
 }
 
 /**
- * The first place from `index` on that is inside neither a mark nor a surrogate pair.
- * @param {string} text
- * @param {number} index
+ * @param {string} name
+ * @param {string} kind
+ * @param {HTMLElement} value
  */
-function boundary(text, index) {
-  const before = text.slice(Math.max(0, index - LONGEST_MARK), index);
-  if (/⟨[^⟩]*$/.test(before)) return text.indexOf("⟩", index) + 1;
-  return Math.min(text.length, /[\ud800-\udbff]$/.test(before) ? index + 1 : index);
-}
-
-/**
- * Shows the first part now. Returns a button for the rest, if there is any.
- * @param {() => [number, string]} showPart Returns how many of what are left.
- */
-function unfolder(showPart) {
-  const label = (/** @type {[number, string]} */ left) => `${counted(...left)} not shown. Show more`;
-  const left = showPart();
-  if (left[0] === 0) return "";
-  const button = element("button", "more", label(left));
-  button.addEventListener("click", () => {
-    const left = showPart();
-    if (left[0] === 0) button.remove();
-    else button.textContent = label(left);
-  });
-  return button;
+function entry(name, kind, value) {
+  const label = element("dt", "", element("div", "key", foldedText(name, false)), element("span", "kind", kind));
+  return element("div", "field", label, value);
 }

@@ -1,123 +1,134 @@
-// Follows the server, and keeps the two panes current. Only a person replaces an open card.
+// Puts the parts together, and moves between calls. Only a person replaces an open card.
 
-/** @import {Changes, Summary} from "./api.js" */
-import { Locked, changesSince } from "./api.js";
+/** @import {Summary} from "./api.js" */
+/** @import {Place, Tab} from "./route.js" */
+import { causeOf, readSummary } from "./api.js";
+import { drawBanner, drawLocked } from "./banner.js";
 import { Card } from "./card.js";
-import { byId, setText } from "./dom.js";
-import { listenToKeys } from "./keys.js";
+import { byId, sentence, setText } from "./dom.js";
+import { Feed } from "./feed.js";
+import { History } from "./history.js";
+import { Keys } from "./keys.js";
 import { List } from "./list.js";
+import { Many } from "./many.js";
 import { notify, offerNotifications } from "./notify.js";
+import { Permits } from "./permits.js";
+import { followAddress, onePane, readPlace, writePlace } from "./route.js";
 import { takeSecret } from "./secret.js";
-import { myVote, setClock, waitsForMe } from "./status.js";
+import { bySending, waitsForMe } from "./status.js";
+import { Votes, drafts } from "./votes.js";
 
-const RECONNECT_MS = 1000;
 const TICK_MS = 500;
 
-/** @typedef {"waiting" | "history"} Tab */
-
-const onePane = matchMedia("(max-width: 48rem)");
-/** @type {Map<string, Summary>} */
-const calls = new Map();
 /** @type {Tab} */
-let tab = "waiting";
-/** @type {"connecting" | "connected" | "lost"} */
-let connection = "connecting";
-/** @type {string | null} */
-let runtimeProblem = null;
+let tab = readPlace().tab;
+/** @type {{id: string, why: string} | undefined} A call that was asked for by id, and is not at hand. */
+let sought;
+let isLocked = false;
 
+const feed = new Feed();
+const past = new History(feed, draw);
+const votes = new Votes(feed, draw, open);
+const many = new Many(feed, votes);
+const card = new Card(feed, votes);
 const list = new List(open);
-const card = new Card((call) => {
-  remember(call);
-  draw();
-});
+const permits = new Permits();
 
-/**
- * The oldest waiting call is first, so an arrival moves no row. The history has the newest first.
- * @param {Tab} which
- */
-function callsIn(which) {
-  const chosen = [...calls.values()].filter((call) => waitsForMe(call) === (which === "waiting"));
-  chosen.sort((a, b) => a.started_at - b.started_at || (a.id < b.id ? -1 : 1));
-  return which === "waiting" ? chosen : chosen.reverse();
-}
+/** The first call sent is first, so an arrival moves no row. History has the newest first. */
+const rows = () => (tab === "waiting" ? feed.waiting() : past.calls().map((call) => [call]));
 
-/** @param {Summary} call */
-function remember(call) {
-  // The answer to a vote and the poll may overtake each other.
-  const known = calls.get(call.id);
-  const isStale = call.state === "waiting" && known && hasOvertaken(known, call);
-  if (!isStale) calls.set(call.id, call);
-}
+/** @param {Summary[][]} shown */
+const openRow = (shown) => shown.findIndex((row) => row.some(({ id }) => id === card.call?.id));
 
-/**
- * @param {Summary} known
- * @param {Summary} open
- */
-function hasOvertaken(known, open) {
-  const hasEnded = known.state !== "waiting" && known.state !== "suspended";
-  return hasEnded || Boolean(myVote(known) && !myVote(open));
-}
-
-/** @param {string | undefined} id */
-function open(id) {
-  const call = id && calls.get(id);
+/** @param {Summary | undefined} call */
+function show(call) {
+  sought = undefined;
   if (call) card.open(call);
   else card.close();
+  writePlace({ tab, id: call?.id });
   draw();
-  const index = callsIn(tab).findIndex((other) => other.id === id);
+  const index = openRow(rows());
   if (index >= 0) list.reveal(index);
+}
+
+/** @param {string} id */
+async function open(id) {
+  const known = feed.call(id) ?? past.call(id);
+  if (known) return show(known);
+  const seeking = (sought = { id, why: "" });
+  card.close();
+  draw();
+  try {
+    const call = await readSummary(id);
+    if (seeking === sought) show(call);
+  } catch (error) {
+    seeking.why = sentence(causeOf(error));
+  }
+}
+
+/** @param {Place} place */
+function goTo(place) {
+  tab = place.tab;
+  if (place.id) void open(place.id);
+  else show(undefined);
 }
 
 /** @param {Tab} which */
 function showTab(which) {
+  if (which !== tab) byId("scroller").scrollTop = 0;
   tab = which;
-  byId("scroller").scrollTop = 0;
-  open(onePane.matches ? undefined : callsIn(tab)[0]?.id);
+  const keepsCard = onePane.matches || (card.call && waitsForMe(card.call));
+  show(keepsCard ? card.call : rows()[0]?.[0]);
+}
+
+/**
+ * The row after or before the open call, or after or before the place that it has left.
+ * @param {1 | -1} step
+ */
+function neighbour(step) {
+  const [shown, here] = [rows(), card.call];
+  const firsts = shown.flatMap((row) => row.slice(0, 1));
+  if (!here) return firsts[0];
+  if (openRow(shown) >= 0) return firsts[openRow(shown) + step];
+  const direction = tab === "waiting" ? step : -step;
+  const beyond = firsts.filter((call) => direction * bySending(call, here) > 0);
+  return waitsForMe(here) ? firsts[0] : beyond.at(step > 0 ? 0 : -1);
 }
 
 /** @param {1 | -1} step */
 function move(step) {
-  const shown = callsIn(tab);
-  const index = shown.findIndex((call) => call.id === card.id);
-  const next = shown[index < 0 ? 0 : index + step];
-  if (next) open(next.id);
+  const next = neighbour(step);
+  if (next) show(next);
+  else if (step > 0 && tab === "history") past.loadMore();
+  else if (openRow(rows()) < 0) show(rows().at(step > 0 ? -1 : 0)?.[0] ?? card.call);
 }
 
 function draw() {
-  const waiting = callsIn("waiting");
-  const shown = tab === "waiting" ? waiting : callsIn(tab);
-  document.title = `${waiting.length ? `(${waiting.length}) ` : ""}Inbox · macp-mcp`;
-  setText(byId("count"), waiting.length.toLocaleString("en"));
+  if (isLocked) return;
+  past.draw(tab === "history");
+  const waiting = feed.waiting();
+  const [count, shown] = [waiting.flat().length, tab === "waiting" ? waiting : rows()];
+  document.title = `${count ? `(${count}) ` : ""}Inbox · macp-mcp`;
+  setText(byId("count"), count.toLocaleString("en"));
   byId("tab-waiting").ariaPressed = String(tab === "waiting");
   byId("tab-history").ariaPressed = String(tab === "history");
-  drawConnection();
+  byId("open-many").hidden = tab !== "waiting" || count < 2;
+  drawBanner(feed);
   drawBlanks(shown.length);
-  const around = { isConnected: connection === "connected", othersWaiting: waiting.length };
-  card.update(calls.get(card.id ?? ""), around);
-  list.show(shown, card.id);
-}
-
-function drawConnection() {
-  let problem = "";
-  if (connection === "lost") {
-    setText(byId("connection"), "Disconnected", "bad");
-    problem = "The inbox is not answering, so this page is out of date. If macp-mcp inbox has stopped, start it again and open its new link.";
-  } else if (runtimeProblem) {
-    setText(byId("connection"), "Out of date", "warn");
-    problem = `Calls may be missing until the runtime answers. ${runtimeProblem}`;
-  } else if (connection === "connected") {
-    setText(byId("connection"), "Live", "good");
-  }
-  byId("banner").hidden = !problem;
-  setText(byId("banner"), problem);
+  card.draw(waiting);
+  list.show(shown, card.call?.id, feed.isCurrent);
+  permits.draw(feed);
+  votes.draw(card.call?.id);
+  many.draw();
 }
 
 /** @param {number} count */
 function drawBlanks(count) {
-  const { glyph, title, text } = blank(count);
+  const ofList = blank(count);
+  const { glyph, title, text } = sought?.why ? { glyph: "?", title: "That call cannot be opened", text: sought.why } : ofList;
   byId("no-rows").hidden = count > 0;
-  setText(byId("no-rows"), title);
-  byId("no-card").hidden = card.id !== undefined;
+  setText(byId("no-rows"), ofList.title);
+  byId("no-card").hidden = card.call !== undefined;
   setText(byId("no-card-glyph"), glyph);
   setText(byId("no-card-title"), title);
   setText(byId("no-card-text"), text);
@@ -126,78 +137,68 @@ function drawBlanks(count) {
 /** @param {number} count */
 function blank(count) {
   if (count > 0) return { glyph: "‹", title: "Choose a call", text: "Click one, or press j." };
-  if (connection === "connecting") return { glyph: "…", title: "Connecting", text: "" };
-  if (connection === "lost" || runtimeProblem) {
-    return { glyph: "!", title: "Calls cannot be listed", text: "This page keeps trying." };
+  if (feed.link === "connecting") return { glyph: "…", title: "Connecting", text: "" };
+  if (!feed.isCurrent) {
+    return { glyph: "!", title: "Calls cannot be listed", text: feed.link === "token" ? "" : "This page keeps trying." };
   }
-  if (tab === "history") {
-    return { glyph: "≡", title: "No history yet", text: "Calls come here once you vote, or they end." };
-  }
+  if (tab === "history") return { glyph: "≡", ...past.emptiness };
   const text = "When a gate holds a call for your approval, it shows up here.";
   return { glyph: "✓", title: "Nothing is waiting for you", text };
 }
 
-/** @param {Changes} changes */
-function apply({ now, me, problem, changed, kept }) {
-  setClock(now);
-  setText(byId("me"), me);
-  const arrivals = changed.filter((call) => !calls.has(call.id) && waitsForMe(call));
-  if (connection !== "connecting") notify(arrivals, open);
-  connection = "connected";
-  runtimeProblem = problem;
-  changed.forEach(remember);
-  if (kept) {
-    const ids = new Set(kept);
-    for (const id of calls.keys()) if (!ids.has(id)) calls.delete(id);
-  }
-  const hasRoom = !card.id && tab === "waiting" && !onePane.matches;
-  if (hasRoom && arrivals.length) open(callsIn(tab)[0]?.id);
+/**
+ * @param {Summary[]} arrivals
+ * @param {boolean} isFirst
+ */
+function onNews(arrivals, isFirst) {
+  if (!isFirst) notify(arrivals, open);
+  const hasRoom = !card.call && !sought && !many.isOpen && tab === "waiting" && !onePane.matches;
+  if (isFirst && readPlace().id) goTo(readPlace());
+  else if (sought && feed.call(sought.id)) show(feed.call(sought.id));
+  else if (hasRoom && arrivals.length) show(rows()[0]?.[0]);
   else draw();
 }
 
-async function follow() {
-  for (let version = 0; ; ) {
-    try {
-      const changes = await changesSince(version);
-      version = changes.version;
-      apply(changes);
-    } catch (error) {
-      if (error instanceof Locked) return;
-      // Asking for everything is answered at once, which shows that the server is back.
-      version = 0;
-      connection = "lost";
-      draw();
-      await new Promise((resume) => setTimeout(resume, RECONNECT_MS));
-    }
-  }
+function bookmark() {
+  const [wasOn, call, hadDialog, restoreCard] = [tab, card.call, many.isOpen, card.bookmark()];
+  return () => {
+    if (!hadDialog) many.close();
+    tab = wasOn;
+    show(call);
+    restoreCard();
+  };
 }
 
 byId("tab-waiting").addEventListener("click", () => showTab("waiting"));
 byId("tab-history").addEventListener("click", () => showTab("history"));
-byId("back").addEventListener("click", () => open(undefined));
+byId("back").addEventListener("click", () => show(undefined));
+byId("open-many").addEventListener("click", () => many.open());
+byId("reject-identical").addEventListener("click", () => many.open(card.call?.group, drafts.get(card.call?.id ?? "")));
 byId("next").addEventListener("click", (click) => {
   if (click.detail > 1) return;
-  tab = "waiting";
-  open(callsIn(tab)[0]?.id);
+  if (feed.waiting().length) tab = "waiting";
+  show(feed.waiting().length ? (neighbour(1) ?? rows()[0]?.[0]) : undefined);
 });
-listenToKeys({
-  j: () => move(1),
-  k: () => move(-1),
-  w: () => showTab("waiting"),
-  h: () => showTab("history"),
-  Escape: () => open(undefined),
-});
-// A new link pasted into this tab differs only in its fragment, which loads nothing by itself.
-addEventListener("hashchange", () => location.reload());
+new Keys(
+  {
+    j: () => move(1),
+    k: () => move(-1),
+    w: () => showTab("waiting"),
+    h: () => showTab("history"),
+    f: () => card.toggleRaw(),
+    p: () => card.toggleOffer(),
+    m: () => many.open(),
+    Escape: () => (byId("offer").hidden || !card.call ? show(undefined) : card.toggleOffer()),
+  },
+  bookmark,
+);
+followAddress(goTo);
 offerNotifications();
 
 draw();
-const ticker = setInterval(draw, TICK_MS);
+setInterval(draw, TICK_MS);
 await takeSecret();
-await follow();
-
-clearInterval(ticker);
-document.title = "Inbox · macp-mcp";
-setText(byId("connection"), "Locked", "plain");
-for (const id of ["panes", "banner", "notify", "me"]) byId(id).hidden = true;
-byId("locked").hidden = false;
+await feed.follow(onNews);
+isLocked = true;
+many.close();
+drawLocked();
