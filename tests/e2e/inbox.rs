@@ -372,8 +372,8 @@ fn the_demo_reports_each_decision_and_leaves_nothing_behind() {
     let mut demo = Inbox::run(&world, &["demo", "--inbox", "--no-open"]);
     let titled = |demo: &Inbox, title| demo.call_where(|call| call["title"] == title);
 
-    demo.vote(&titled(&demo, "files/write_file"), "approve");
-    assert_has(&demo.line_with("files/write_file was approved, and ran"), "sha256:");
+    demo.vote(&titled(&demo, "files/edit_file"), "approve");
+    assert_has(&demo.line_with("files/edit_file was approved, and ran"), "sha256:");
     demo.vote(&titled(&demo, "mail/send_email"), "reject");
     assert_has(&demo.line_with("mail/send_email did not run"), "POLICY_DENIED");
     assert_has(&demo.line_with("your reason"), "because");
