@@ -80,7 +80,7 @@ impl Refusal {
 
     pub(super) fn superseded(tool: &str, decider: Decider) -> Self {
         let text = format!(
-            "POLICY_DENIED: tool call {tool} was approved, but results seen since then put it under {decider}, which needs another approval. Repeat the call to ask for it"
+            "POLICY_DENIED: tool call {tool} was approved, but results seen since then, or a reload of the policy, put it under {decider}, which needs another approval. Repeat the call to ask for it"
         );
         Self::new(Outcome::Denied, text)
     }

@@ -252,7 +252,8 @@ impl Accounts {
         let request =
             client.awaited.remove(&id).or_else(cancelled).expect("a reply that nobody awaits");
         self.met.extend(
-            reply.to_string().contains("needs another approval").then_some(Met::SupersededByALabel),
+            (self.rewordings == 0 && reply.to_string().contains("needs another approval"))
+                .then_some(Met::SupersededByALabel),
         );
         self.met.extend(
             reply.to_string().contains("PERMIT_UNUSED").then_some(Met::PermitEndedDuringAdmission),

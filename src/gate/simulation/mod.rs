@@ -2,6 +2,7 @@
 
 mod accounts;
 mod permits;
+mod policies;
 mod steps;
 mod world;
 
