@@ -15,6 +15,7 @@ use crate::model::tally::{MAX_FOLDER_BYTES, Mode, Vote};
 use crate::os::clock;
 use crate::os::gates::{self, Presence};
 use crate::policy::Folder;
+use crate::wire::json;
 use crate::wire::pb::{Envelope, SessionMetadata, decision};
 use crate::{text, wire};
 
@@ -74,10 +75,12 @@ impl HeldCall {
             return Err(refuse(format!("its rule offers one for up to {longest}")));
         }
         let bind = |dir: &String| {
-            let folder = Folder::binding(arguments, dir).filter(|_| dir.len() <= MAX_FOLDER_BYTES);
-            let why = || refuse(format!("none of its arguments is an absolute path in {dir}"));
-            folder.map(|folder| folder.bound()).ok_or_else(why)
+            let folder = Folder::binding(&json::canonical(arguments), dir);
+            folder.map(|folder| folder.bound()).map_err(|why| refuse(why.to_string()))
         };
+        if terms.under.as_ref().is_some_and(|dir| dir.len() > MAX_FOLDER_BYTES) {
+            return Err(refuse(format!("its folder's name is over {MAX_FOLDER_BYTES} bytes")));
+        }
         let under = terms.under.iter().map(bind).collect::<Result<_>>()?;
         let scope = Permit::new(server, tool, terms.for_ms, 0, under).scope();
         let span = text::duration(terms.for_ms.try_into().unwrap_or(i64::MAX));

@@ -11,7 +11,6 @@ mod connection;
 mod driver;
 mod limits;
 mod refusal;
-mod reload;
 #[cfg(test)]
 mod simulation;
 mod switchboard;
@@ -19,8 +18,7 @@ mod turn;
 mod writer;
 
 pub use self::admit::Cleared;
-pub use self::driver::{Audit, Options};
+pub use self::driver::{Audit, Options, Reloaded, Report, reload_gates};
 pub use self::limits::Limits;
 pub use self::refusal::REFUSAL_META_KEY;
-pub use self::reload::{Reloaded, Report, reload_gates};
 pub use self::writer::UpstreamWriter;

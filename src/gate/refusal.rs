@@ -113,7 +113,14 @@ impl Refusal {
         let text = format!(
             "PERMIT_UNUSED: tool call {tool} was not run. Permit {permit} covered it, but by the time that it could run, the permit had ended or no longer applied, or its caller had stopped waiting. Repeat the call, and it is judged anew"
         );
-        Self::new(Outcome::Refused, text)
+        Self::new(Outcome::Cancelled, text)
+    }
+
+    pub(super) fn unconfirmed(tool: &str, permit: &str) -> Self {
+        let text = format!(
+            "APPROVAL_PENDING: tool call {tool} has not run. Permit {permit} covers it, and the runtime is yet to confirm that. Repeat the same call, with the same arguments, to go on waiting"
+        );
+        Self::new(Outcome::Pending, text)
     }
 
     pub(super) fn too_large(tool: &str, bytes: usize) -> Self {
@@ -298,6 +305,7 @@ mod tests {
             Refusal::stray_key("pay", "params.input"),
             Refusal::approval_lapsed("pay", "SID"),
             Refusal::permit_unused("pay", "PID"),
+            Refusal::unconfirmed("pay", "PID"),
             Refusal::cancelled("pay", "the gate is shutting down"),
             Refusal::server_gone("pay", "bank"),
             Refusal::timed_out("pay", 30_000),

@@ -4,15 +4,15 @@
 use std::io;
 use std::time::Duration;
 
-use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
+use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::time::{sleep, timeout};
 
 use super::browser::{Browser, CallId};
 use super::{Inbox, Port};
 use crate::approver::ProblemKind;
 use crate::os::inboxes::{Claim, Door};
+use crate::os::messages::{receive, send};
 use crate::os::{desktop, env};
 
 const PATIENCE: Duration = Duration::from_secs(10);
@@ -64,7 +64,7 @@ pub async fn knock(door: &Door, port: Port, call: Option<CallId>) -> Found {
 async fn ask(door: &Door, question: &Question) -> io::Result<Answer> {
     let mut stream = door.connect().await?;
     send(&mut stream, question).await?;
-    receive(&mut stream).await
+    receive(&mut stream, MAX_LINE_BYTES).await
 }
 
 /// Without a claim, this inbox takes over when the one that has it ends.
@@ -97,7 +97,7 @@ async fn answer(
     mut stream: impl AsyncRead + AsyncWrite + Unpin,
     browser: Browser,
 ) -> io::Result<()> {
-    let question: Question = receive(&mut stream).await?;
+    let question: Question = receive(&mut stream, MAX_LINE_BYTES).await?;
     let port = browser.guard.port;
     // The asker may have come with a new token.
     let is_shut_out = matches!(browser.snapshots.borrow().problem_kind, Some(ProblemKind::Token));
@@ -106,14 +106,4 @@ async fn answer(
         && desktop::has_screen(|name| env::variable(name).is_some())
         && browser.open(question.call.as_ref()).await;
     send(&mut stream, &Answer { port, opened }).await
-}
-
-async fn send(stream: &mut (impl AsyncWrite + Unpin), message: &impl Serialize) -> io::Result<()> {
-    stream.write_all(format!("{}\n", serde_json::to_string(message)?).as_bytes()).await
-}
-
-async fn receive<T: DeserializeOwned>(stream: &mut (impl AsyncRead + Unpin)) -> io::Result<T> {
-    let mut line = String::new();
-    BufReader::new(stream.take(MAX_LINE_BYTES)).read_line(&mut line).await?;
-    Ok(serde_json::from_str(&line)?)
 }

@@ -5,6 +5,7 @@ pub mod desktop;
 pub mod env;
 pub mod gates;
 pub mod inboxes;
+pub mod messages;
 pub mod notifications;
 
 use std::fs::{self, File, OpenOptions};

@@ -150,6 +150,41 @@ fn conditions_and_labels_still_decide_each_call() {
     assert_asks(&world, &mut gate, "write_note", json!({}));
 }
 
+#[test]
+fn a_waiting_call_that_a_label_has_moved_to_another_rule_is_asked_about() {
+    let world = World::new();
+    let rules = json!([
+        {"tool": "fetch", "effect": "allow", "result_label": "web"},
+        {"tool": "write_note", "when": "'web' in seen && args.n == 2", "effect": "approve", "participants": ["bob"]},
+        offering(json!({}))["rules"][0],
+    ]);
+    let mut gate = world.gate(&policy_v2(rules));
+    let [first, second] = [1, 2].map(|n| gate.begin_call("write_note", json!({"n": n})));
+    let sessions = world.await_held("alice", 2);
+    gate.call("fetch", json!({}));
+    permit_as(&world, "alice", &sessions[0], &["--for", "1h"]).success();
+    gate.reply(&first);
+    let session = world.await_held("bob", 1).remove(0);
+    assert_eq!(world.writes(), 1);
+    world.vote("bob", "approve", &session);
+    assert_eq!(gate.reply(&second)["result"]["_meta"][COMMITMENT]["session_id"], session);
+}
+
+#[test]
+fn a_permit_ends_with_its_thousandth_call() {
+    let mut world = World::new();
+    let runtime = Served::start(&world, "127.0.0.1:0", &["--dev", "--memory"]);
+    world.connect(&runtime.address);
+    let mut gate =
+        world.gate_with(&merged(offering(json!({})), json!({"hold_ms": 0})), &["--no-audit"]);
+    let permit = given(&world, &mut gate, json!({}), &["--for", "1h"]);
+    let calls: Vec<_> = (0..1001).map(|n| gate.begin_call("write_note", json!({"n": n}))).collect();
+    calls[..1000].iter().for_each(|call| assert_permitted(&gate.reply(call), &permit));
+    assert_eq!(world.show(&world.held())["arguments"]["n"], 1000);
+    gate.await_stderr("its 1000 calls are used");
+    eventually(|| live(&world).is_empty().then_some(()));
+}
+
 #[cfg(unix)]
 #[test]
 fn paths_must_stay_in_the_folder_with_links_followed() {
@@ -179,7 +214,9 @@ fn paths_must_stay_in_the_folder_with_links_followed() {
         json!({"also": [at("work/b"), at("private/key")]}),
         json!({"also": []}),
         json!({"copy_to": at("private/key")}),
-        json!({"copy_to": "../private/key"}),
+        json!({"copy_to": "../private/key\n"}),
+        json!({"copy_to": " \"/etc/passwd\""}),
+        json!({"copy_to": "FILE:///etc/passwd"}),
     ] {
         assert_asks(&world, &mut gate, "write_note", like(changes));
     }
@@ -241,7 +278,14 @@ fn waiting_calls_are_released_in_the_order_sent_but_not_over_a_rejection() {
     released.clone().for_each(|n| assert_ne!(gate.reply(&calls[n])["result"]["isError"], true));
     let expected: String = released.map(|n| format!("{n}\n")).collect();
     assert_eq!(std::fs::read_to_string(world.path("notes.txt")).unwrap(), expected);
-    assert!(world.waiting("alice").iter().all(|call| call["session_id"] == contested));
+    assert_eq!(world.held(), contested);
+
+    gate.cancel(&calls[7]);
+    world.await_held("alice", 0);
+    let again = gate.begin_call("write_note", json!({"text": "7"}));
+    world.vote("alice", "approve", &world.held());
+    gate.reply(&again);
+    assert!(gate.call("write_note", json!({"text": "7"}))["result"]["_meta"][PERMIT].is_object());
 }
 
 #[test]
@@ -327,4 +371,19 @@ fn a_stock_runtime_refuses_a_use_after_a_revocation_that_the_gate_has_not_heard(
     let is_answered = |gate: &mut Host| gate.settle().iter().any(|message| message["id"] == call);
     eventually(|| (is_answered(&mut gate) || !world.waiting("alice").is_empty()).then_some(()));
     assert_eq!(world.writes(), 2);
+}
+
+#[cfg(unix)]
+#[test]
+fn a_covered_call_is_not_said_to_wait_for_a_person() {
+    let mut world = World::new();
+    let runtime = Served::start(&world, "127.0.0.1:0", &["--dev", "--memory"]);
+    world.connect(&runtime.address);
+    let mut gate = world.gate(&merged(offering(json!({})), json!({"hold_ms": 50})));
+    gate.call("write_note", json!({}));
+    permit_as(&world, "alice", &world.held(), &["--for", "1h"]).success();
+    gate.await_stderr("alice permitted");
+    signal("STOP", runtime.pid());
+    assert_has(refusal(&gate.call("write_note", json!({"n": 2}))), "the runtime is yet to confirm");
+    signal("CONT", runtime.pid());
 }

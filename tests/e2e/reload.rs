@@ -34,6 +34,13 @@ fn an_edit_alone_changes_nothing_and_is_mentioned_once() {
     }
     assert_has(&gate.await_stderr("has changed"), "macp-mcp reload --policy gate.json");
     assert_eq!((gate.stderr().matches("has changed").count(), world.writes()), (1, 0));
+
+    reload(&world, &policy_v2(json!([]))).success();
+    world.write("gate.json", "{}");
+    eventually(|| {
+        (gate.settle().is_empty() && gate.stderr().matches("has changed").count() == 2)
+            .then_some(())
+    });
 }
 
 #[test]

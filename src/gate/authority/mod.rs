@@ -15,7 +15,7 @@ pub use self::holds::{Approved, Decision, Hold};
 use self::holds::{Holds, Stage};
 pub use self::intake::{Answer, Asker};
 pub use self::permits::Given;
-use self::permits::Permits;
+use self::permits::{Objections, Permits};
 use self::sessions::{Question, Unwritten};
 use super::classify::Round;
 use super::limits::Limits;
@@ -37,6 +37,7 @@ pub struct Authority {
     last_call: CallNumber,
     holds: Holds,
     permits: Permits,
+    objections: Objections,
     sessions: HashMap<CallNumber, Question>,
     unwritten: HashMap<CallNumber, Unwritten>,
 }
@@ -68,8 +69,19 @@ pub enum Reached {
 
 impl Authority {
     pub fn new(policy: Arc<Policy>, limits: Limits, run: GateRun, keeps_log: bool) -> Self {
-        let (last_call, holds, permits, sessions, unwritten) = Default::default();
-        Self { policy, limits, keeps_log, run, last_call, holds, permits, sessions, unwritten }
+        let (last_call, holds, permits, objections, sessions, unwritten) = Default::default();
+        Self {
+            policy,
+            limits,
+            keeps_log,
+            run,
+            last_call,
+            holds,
+            permits,
+            objections,
+            sessions,
+            unwritten,
+        }
     }
 
     pub fn present<'a>(&'a self, seen: &'a Seen, now: i64) -> Present<'a> {
@@ -90,19 +102,27 @@ impl Authority {
         self.holds.get(call)
     }
 
+    pub fn claimant_of(&self, call: CallNumber) -> Option<&str> {
+        self.permits.claimant_of(call)
+    }
+
     /// Its request no longer waits, and its session goes on.
     pub fn leave(&mut self, turn: &mut Turn, call: CallNumber, round: Round) {
         if let Some((hold, _)) = self.holds.take(call) {
-            let entry = Entry::Outcome {
-                call,
-                outcome: Outcome::Pending,
-                reason: None,
-                result: None,
-                unsent: false,
-            };
-            turn.effects.extend(self.keeps_log.then_some(Effect::Record(entry, Wait::Nobody)));
-            self.holds.put(hold, Stage::Parked(round, None));
+            self.leave_hold(turn, hold, round);
         }
+    }
+
+    fn leave_hold(&mut self, turn: &mut Turn, hold: Hold, round: Round) {
+        let entry = Entry::Outcome {
+            call: hold.number,
+            outcome: Outcome::Pending,
+            reason: None,
+            result: None,
+            unsent: false,
+        };
+        turn.effects.extend(self.keeps_log.then_some(Effect::Record(entry, Wait::Nobody)));
+        self.holds.put(hold, Stage::Parked(round, None));
     }
 
     /// Keeps an approval for its caller's one request in that round, until the hold expires. A

@@ -3,7 +3,11 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
+use hashlink::LruCache;
+
 use super::holds::{Approved, Hold};
+use crate::gate::limits::REMEMBERED;
+use crate::model::call::Call;
 use crate::model::permit::{Issued, MAX_USES};
 use crate::model::{CallNumber, Caller};
 use crate::policy::{Folder, RuleText};
@@ -19,16 +23,16 @@ pub struct Live {
     pub given: Given,
     caller: Caller,
     pub rule: RuleText,
-    /// The calls that have been put in its queue.
-    claims: usize,
+    /// Those that the runtime has accepted.
+    pub uses: usize,
     /// Its calls are redeemed one at a time, so that they run in the order sent.
     pub queue: VecDeque<CallNumber>,
-    pub is_redeeming: bool,
+    pub redeeming: Option<CallNumber>,
 }
 
 impl Live {
     pub fn new(given: Given, caller: Caller, rule: RuleText) -> Self {
-        Self { given, caller, rule, claims: 0, queue: VecDeque::new(), is_redeeming: false }
+        Self { given, caller, rule, uses: 0, queue: VecDeque::new(), redeeming: None }
     }
 
     pub fn id(&self) -> &str {
@@ -39,25 +43,26 @@ impl Live {
         self.given.issued.permit.expires_at_unix_ms
     }
 
+    /// It takes no more calls, and stays only so that its last can be admitted.
+    pub fn is_spent(&self) -> bool {
+        self.uses >= MAX_USES
+    }
+
     /// Queues the call, if this covers it.
     pub fn claim(&mut self, hold: &Hold, now: i64) -> bool {
-        let is_claimed = self.claims < MAX_USES && self.covers(hold, &hold.rule, now);
+        let promised = self.uses + self.queue.len() + self.redeeming.iter().len();
+        let is_claimed = promised < MAX_USES && self.covers(hold, &hold.rule, now);
         self.queue.extend(is_claimed.then_some(hold.number));
-        self.claims += usize::from(is_claimed);
         is_claimed
     }
 
     fn covers(&self, Hold { caller, call, .. }: &Hold, rule: &RuleText, now: i64) -> bool {
         let Given { issued, folders } = &self.given;
-        let keeps_to_folders = || {
-            let arguments = call.arguments_value();
-            folders.iter().all(|folder| folder.holds(&arguments))
-        };
         now < self.expires_at()
             && (caller, rule) == (&self.caller, &self.rule)
             && (call.server(), call.tool())
                 == (issued.permit.server.as_str(), issued.permit.tool.as_str())
-            && (folders.is_empty() || keeps_to_folders())
+            && folders.iter().all(|folder| folder.holds(call.arguments()))
     }
 }
 
@@ -65,7 +70,35 @@ impl Live {
 #[derive(Default)]
 pub struct Permits(pub(super) Vec<Live>);
 
+/// The calls that someone has voted against, and that have not been approved since. No permit
+/// covers one, however it comes again.
+pub struct Objections(LruCache<(Caller, String), ()>);
+
+impl Default for Objections {
+    fn default() -> Self {
+        Self(LruCache::new(REMEMBERED))
+    }
+}
+
+impl Objections {
+    pub fn set(&mut self, caller: &Caller, call: &Call, stands: bool) {
+        let key = (caller.clone(), call.context_id().to_owned());
+        let _ = if stands { self.0.insert(key, ()) } else { self.0.remove(&key) };
+    }
+
+    pub fn has(&self, hold: &Hold) -> bool {
+        self.0.peek(&(hold.caller.clone(), hold.call.context_id().to_owned())).is_some()
+    }
+}
+
 impl Permits {
+    /// The permit whose use by `call` is yet to be confirmed.
+    pub fn claimant_of(&self, call: CallNumber) -> Option<&str> {
+        let has_it =
+            |live: &&Live| live.redeeming == Some(call) || live.queue.binary_search(&call).is_ok();
+        self.0.iter().find(has_it).map(Live::id)
+    }
+
     /// Whether the permit that `call` relies on, if any, covers it now that `rule` decides it.
     pub fn uphold(&self, call: &Approved, rule: &RuleText, now: i64) -> bool {
         let covers =

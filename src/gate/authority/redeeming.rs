@@ -2,26 +2,27 @@
 //!
 //! Whenever a permit cannot be used, the call is put before its approvers, as if there were none.
 
-use super::holds::Decision;
+use super::holds::{Decision, Hold};
 use super::permits::Live;
-use super::sessions::{Addressed, Standing, Unwritten};
+use super::sessions::{Addressed, Unwritten};
 use super::{Authority, Reached};
 use crate::evidence::audit::Entry;
 use crate::gate::refusal::Refusal;
 use crate::gate::turn::{Effect, Turn};
 use crate::model::CallNumber;
+use crate::model::permit::MAX_USES;
 use crate::observe::Event;
 
 impl Authority {
-    /// Also recalls the waiting calls that it covers. One that someone has rejected stays with its approvers.
+    /// Also recalls the waiting calls that it covers.
     pub(super) fn begin_permit(&mut self, turn: &mut Turn, mut live: Live) {
         turn.observe(Event::PermitGiven(live.given.issued.clone()));
         let mut waiting: Vec<_> = self.sessions.iter_mut().collect();
         waiting.sort_unstable_by_key(|(call, _)| **call);
         for (call, session) in waiting {
-            let is_claimed = |hold| live.claim(hold, turn.now);
-            if session.standing == Standing::Open && self.holds.get(*call).is_some_and(is_claimed) {
-                session.standing = Standing::Recalled { permit: live.id().to_owned() };
+            let is_claimed = |hold| !self.objections.has(hold) && live.claim(hold, turn.now);
+            if session.recalled_for.is_none() && self.holds.get(*call).is_some_and(is_claimed) {
+                session.recalled_for = Some(live.id().to_owned());
                 turn.ask(Effect::Withdraw(*call));
             }
         }
@@ -31,7 +32,8 @@ impl Authority {
 
     /// Whether a permit has taken the new call.
     pub(super) fn try_permits(&mut self, turn: &mut Turn, call: CallNumber) -> bool {
-        let Some(hold) = self.holds.get(call) else { return false };
+        let has_chance = |hold: &&Hold| !self.permits.0.is_empty() && !self.objections.has(hold);
+        let Some(hold) = self.holds.get(call).filter(has_chance) else { return false };
         let is_claimed = self.permits.0.iter_mut().any(|live| live.claim(hold, turn.now));
         self.redeem_next(turn);
         is_claimed
@@ -51,17 +53,17 @@ impl Authority {
     pub(super) fn redeem_next(&mut self, turn: &mut Turn) {
         let mut unattended = Vec::new();
         for live in &mut self.permits.0 {
-            while !live.is_redeeming
+            while live.redeeming.is_none()
                 && let Some(&number) =
                     live.queue.front().filter(|call| !self.sessions.contains_key(call))
             {
                 live.queue.pop_front();
                 let Some(hold) = self.holds.get(number) else { continue };
                 let (permit, call) = (live.id().to_owned(), hold.call.clone());
-                live.is_redeeming = self.holds.is_attended(number);
-                match live.is_redeeming {
-                    true => turn.ask(Effect::Redeem { permit, number, call }),
-                    false => unattended.push((number, permit)),
+                live.redeeming = self.holds.is_attended(number).then_some(number);
+                match live.redeeming {
+                    Some(_) => turn.ask(Effect::Redeem { permit, number, call }),
+                    None => unattended.push((number, permit)),
                 }
             }
         }
@@ -76,7 +78,12 @@ impl Authority {
         result: Decision,
     ) -> Addressed {
         let mut live = self.permits.find(permit);
-        live.iter_mut().for_each(|live| live.is_redeeming = false);
+        if let Some(live) = &mut live {
+            (live.redeeming, live.uses) = (None, live.uses + usize::from(result.is_ok()));
+            if live.is_spent() {
+                announce_end(turn, live, &format!("its {MAX_USES} calls are used"));
+            }
+        }
         let news = match (result, live) {
             (Ok(_), _) if !self.holds.is_attended(call) => {
                 self.leave_unused(turn, call, permit);
@@ -107,9 +114,9 @@ impl Authority {
 
     pub fn end_permits(&mut self, turn: &mut Turn, why: &str, is_over: impl Fn(&Live) -> bool) {
         for live in self.permits.0.extract_if(.., |live| is_over(live)).collect::<Vec<_>>() {
-            let permit = live.id().to_owned();
-            turn.ask(Effect::EndPermit(permit.clone()));
-            turn.observe(Event::PermitEnded { permit, why: why.to_owned() });
+            if !live.is_spent() {
+                announce_end(turn, &live, why);
+            }
             self.ask_approvers_of(turn, live.queue);
         }
     }
@@ -133,7 +140,7 @@ impl Authority {
     fn leave_unused(&mut self, turn: &mut Turn, call: CallNumber, permit: &str) {
         let Some((hold, _)) = self.holds.take(call) else { return };
         let why = format!(
-            "its caller was not waiting when permit {permit} covered it. A repeat of it runs under that permit"
+            "its caller was not waiting when permit {permit} covered it. A repeat of it is judged as a new call"
         );
         self.record_end(
             turn,
@@ -143,4 +150,9 @@ impl Authority {
             Reached::AsLogged,
         );
     }
+}
+
+fn announce_end(turn: &mut Turn, live: &Live, why: &str) {
+    turn.ask(Effect::EndPermit(live.id().to_owned()));
+    turn.observe(Event::PermitEnded { permit: live.id().to_owned(), why: why.to_owned() });
 }

@@ -22,17 +22,8 @@ pub struct Question {
     approval: Arc<Approval>,
     caller: Caller,
     rule: RuleText,
-    pub standing: Standing,
-}
-
-#[derive(PartialEq)]
-pub enum Standing {
-    Open,
-    /// Someone has voted against it, so no permit may take it from its approvers.
-    Contested,
-    Recalled {
-        permit: String,
-    },
+    /// The permit for whose sake its session is being cancelled.
+    pub recalled_for: Option<String>,
 }
 
 /// What goes no further until its record is written.
@@ -79,20 +70,19 @@ impl Authority {
         });
         let (mut hold, stage) = self.holds.take(call)?;
         (hold.session_id, hold.expires_at) = (Some(session_id), expires_at);
-        let news = (!matches!(stage, Stage::Parked(..))).then_some((
-            hold.upstream.connection,
-            call,
-            News::Opened,
-        ));
+        let connection = hold.upstream.connection;
+        // In the log, `held` says that a caller waits.
+        if let Stage::Parked(round, None) = stage {
+            self.leave_hold(turn, hold, round);
+            return None;
+        }
         self.holds.put(hold, stage);
-        news
+        Some((connection, call, News::Opened))
     }
 
     pub fn on_counted(&mut self, call: CallNumber, awaited: Vec<String>, has_rejection: bool) {
-        if let Some(question) =
-            self.sessions.get_mut(&call).filter(|it| has_rejection && it.standing == Standing::Open)
-        {
-            question.standing = Standing::Contested;
+        if let Some(question) = self.sessions.get(&call).filter(|_| has_rejection) {
+            self.objections.set(&question.caller, &question.call, true);
         }
         if let Some((mut hold, stage)) = self.holds.take(call) {
             hold.awaited = awaited;
@@ -108,8 +98,8 @@ impl Authority {
         given: Option<Given>,
     ) -> Addressed {
         let question = self.sessions.remove(&call)?;
-        let news = match (&question.standing, decision) {
-            (Standing::Recalled { permit }, Err(refusal))
+        let news = match (&question.recalled_for, decision) {
+            (Some(permit), Err(refusal))
                 if refusal.outcome == Outcome::Cancelled && self.holds.get(call).is_some() =>
             {
                 match refusal.session.map(|session| *session) {
@@ -177,6 +167,9 @@ impl Authority {
             }
         };
         let SessionSummary { session_id, ballots, commitment_hash } = summary;
+        if decision.is_ok() || tally::has_rejection(&ballots) {
+            self.objections.set(&caller, &subject, decision.is_err());
+        }
         turn.observe(Event::Decided {
             call: subject,
             session_id: session_id.clone(),
@@ -271,8 +264,7 @@ impl Authority {
             hold.source.clone(),
         ));
         let (caller, rule) = (hold.caller.clone(), hold.rule.clone());
-        self.sessions
-            .insert(number, Question { call, approval, caller, rule, standing: Standing::Open });
+        self.sessions.insert(number, Question { call, approval, caller, rule, recalled_for: None });
     }
 
     /// A grant for a call that was cancelled meanwhile ends here, unused.
@@ -290,7 +282,7 @@ impl Authority {
             (Ok(grant), Some((other, _))) => {
                 let waits_on = other.number;
                 hold.upstream = other.upstream;
-                self.holds.put(other, Stage::Parked(round, None));
+                self.leave_hold(turn, other, round);
                 let connection = hold.upstream.connection;
                 return Some((
                     connection,

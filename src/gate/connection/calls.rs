@@ -11,7 +11,7 @@ use crate::gate::classify::{CallRequest, Ungated};
 use crate::gate::refusal::Refusal;
 use crate::gate::turn::{Effect, StepId, Ticket, Wait};
 use crate::gate::writer::Forwarded;
-use crate::model::{CallNumber, ServerId};
+use crate::model::{CallNumber, Outcome, ServerId};
 use crate::observe::Event;
 use crate::transport::stdio::CaughtUp;
 use crate::wire::jsonrpc::Id;
@@ -72,6 +72,9 @@ impl Connection {
     }
 
     pub(super) fn admit(&mut self, cx: &mut Shared, call: CallNumber, approved: Approved) {
+        if let Some(held) = self.held.get_mut(&call) {
+            held.permitted = approved.permit().map(|_| approved.hold.call.clone());
+        }
         let answer_by = self.held.get(&call).and_then(|held| held.give_up_at);
         let answer_by = answer_by.map_or(i64::MAX, |at| at.max(cx.turn.now + ADMISSION_GRACE_MS));
         let give_up_at = answer_by.min(approved.hold.expires_at + 1);
@@ -81,7 +84,7 @@ impl Connection {
                     self.await_step(call, Step::Record(call, judged.into()), Some(give_up_at));
                 cx.turn.ask(Effect::Record(entry, Wait::Synced { step, bytes: 0 }));
             }
-            Err(refusal) => self.stop(cx, call, &refusal, Reached::AsLogged),
+            Err(refusal) => self.fail_check(cx, call, &refusal, Reached::AsLogged),
         }
     }
 
@@ -111,7 +114,7 @@ impl Connection {
         let cleared =
             match admit::clear(recorded, proof, cx.authority.present(&self.seen, cx.turn.now)) {
                 Ok(cleared) => cleared,
-                Err(refusal) => return self.stop(cx, call, &refusal, Reached::OnlyTheLog),
+                Err(refusal) => return self.fail_check(cx, call, &refusal, Reached::OnlyTheLog),
             };
         let Some(held) = self.take_held(call) else { return };
         let forwarded = cx.writer.forward(cleared, held.request.call.line());
@@ -125,6 +128,21 @@ impl Connection {
             proof: Some(spent.proof().clone().into()),
         };
         self.run(cx, held.server, held.request, origin, Some(forwarded.into()));
+    }
+
+    /// A call that its permit no longer covers is judged anew, as if there had been none.
+    fn fail_check(
+        &mut self,
+        cx: &mut Shared,
+        call: CallNumber,
+        refusal: &Refusal,
+        reached: Reached,
+    ) {
+        let permitted = self.held.get(&call).and_then(|held| held.permitted.clone());
+        match permitted.filter(|_| refusal.outcome == Outcome::Cancelled) {
+            Some(subject) => self.receive_again(cx, call, &subject, refusal, reached),
+            None => self.stop(cx, call, refusal, reached),
+        }
     }
 
     /// Refuses a call that was approved.

@@ -2,12 +2,13 @@
 
 use serde_json::json;
 
-use super::state::{Held, InFlight, Step, Timer};
+use super::state::{Held, InFlight, Progress, Step, Timer};
 use super::{Connection, Shared};
 use crate::gate::authority::{Approved, Hold, News, Reached};
-use crate::gate::classify::CallRequest;
+use crate::gate::classify::{CallRequest, Frame};
 use crate::gate::refusal::{Refusal, WHERE_TO_DECIDE};
 use crate::gate::turn::Effect;
+use crate::model::call::Call;
 use crate::model::{CallNumber, ServerId};
 use crate::policy::Version;
 use crate::wire::{json, jsonrpc};
@@ -24,19 +25,20 @@ impl Held {
     }
 
     /// `hold` is absent during admission.
-    fn progress(&mut self, hold: Option<&Hold>, now: i64) -> Option<String> {
+    fn progress(&mut self, hold: Option<&Hold>, permit: Option<&str>, now: i64) -> Option<String> {
         let token = self.request.progress_token.as_ref()?;
         self.progress_sent += 1;
         self.next_progress_at = now + PROGRESS_EVERY_MS;
-        let message = match hold {
-            Some(Hold { session_id: Some(id), awaited, .. }) => {
+        let message = match (hold, permit) {
+            (_, Some(permit)) => format!("Waiting for the runtime to confirm permit {permit}"),
+            (Some(Hold { session_id: Some(id), awaited, .. }), _) => {
                 format!(
                     "Waiting for approval from {} in session {id}. Decide in {WHERE_TO_DECIDE}",
                     awaited.join(", ")
                 )
             }
-            Some(_) => "Waiting for the runtime to open an approval session".to_owned(),
-            None => "Allowed to run, and waiting to be forwarded".to_owned(),
+            (Some(_), _) => "Waiting for the runtime to open an approval session".to_owned(),
+            (None, _) => "Allowed to run, and waiting to be forwarded".to_owned(),
         };
         let params = json!({"progress": self.last_progress(), "message": message}).to_string();
         let params = json::set_in(&params, &["progressToken"], token.as_json());
@@ -61,6 +63,7 @@ impl Connection {
             next_progress_at: cx.turn.now + FIRST_PROGRESS_MS,
             give_up_at: self.policy.hold_ms.map(|ms| cx.turn.now + ms as i64),
             admission: None,
+            permitted: None,
         };
         self.put_held(call, held.into());
     }
@@ -100,7 +103,11 @@ impl Connection {
         }
         let Some((held, hold)) = self.take_held(call).zip(cx.authority.hold(call)) else { return };
         let CallRequest { id, style, call: request, .. } = held.request;
-        let reply = pending(hold).reply(&id, style, self.policy.version == Version::V2);
+        let reply = pending(hold, cx.authority.claimant_of(call)).reply(
+            &id,
+            style,
+            self.policy.version == Version::V2,
+        );
         self.requests.remove(&id);
         self.send(cx, reply);
         cx.authority.leave(&mut cx.turn, call, request.round);
@@ -147,6 +154,47 @@ impl Connection {
         }
     }
 
+    /// Ends `call` in `refusal`, and gives its request, which goes on waiting, to a new call.
+    pub(super) fn receive_again(
+        &mut self,
+        cx: &mut Shared,
+        call: CallNumber,
+        subject: &Call,
+        refusal: &Refusal,
+        reached: Reached,
+    ) {
+        let whole = self.held.get(&call).and_then(|held| {
+            let line = json::set_in(
+                held.request.call.line(),
+                &["params", "arguments"],
+                subject.arguments(),
+            );
+            Frame::parse(line.into_bytes(), self.limits.max_nesting).ok()
+        });
+        let Some(Frame::Call(request)) = whole else {
+            return self.refuse_held(cx, call, refusal, reached);
+        };
+        let Some(before) = self.take_held(call) else { return };
+        cx.authority.record_end(&mut cx.turn, call, refusal, None, reached);
+        self.requests.remove(&request.id);
+        self.on_call(cx, before.server, request);
+
+        // To the client it is one request, whose progress rises and whose time has been running.
+        match self.requests.get(&before.request.id) {
+            Some(&InFlight::Held(call)) => {
+                let Some(mut held) = self.take_held(call) else { return };
+                held.progress_sent += before.progress_sent;
+                held.give_up_at = before.give_up_at.into_iter().chain(held.give_up_at).min();
+                self.put_held(call, held);
+            }
+            Some(_) => {
+                let floor = before.last_progress().map(Progress::Above);
+                self.progress.extend(before.request.progress_token.zip(floor));
+            }
+            None => {}
+        }
+    }
+
     pub(super) fn refuse_held(
         &mut self,
         cx: &mut Shared,
@@ -161,7 +209,8 @@ impl Connection {
 
     fn send_progress(&mut self, cx: &mut Shared, call: CallNumber) {
         let Some(mut held) = self.take_held(call) else { return };
-        let line = held.progress(cx.authority.hold(call), cx.turn.now);
+        let line =
+            held.progress(cx.authority.hold(call), cx.authority.claimant_of(call), cx.turn.now);
         cx.turn.effects.extend(line.map(|line| Effect::Progress(self.id, line)));
         self.put_held(call, held);
     }
@@ -188,10 +237,11 @@ impl Connection {
     }
 }
 
-fn pending(hold: &Hold) -> Refusal {
-    let pending = Refusal::pending(hold.call.tool(), hold.session_id.as_deref());
-    match &hold.session_id {
-        Some(session_id) => pending.in_session(session_id, &[], None),
-        None => pending,
+fn pending(hold: &Hold, permit: Option<&str>) -> Refusal {
+    let tool = hold.call.tool();
+    match (permit, hold.session_id.as_deref()) {
+        (Some(permit), _) => Refusal::unconfirmed(tool, permit),
+        (None, Some(id)) => Refusal::pending(tool, Some(id)).in_session(id, &[], None),
+        (None, None) => Refusal::pending(tool, None),
     }
 }

@@ -1,12 +1,9 @@
 //! Taking another policy: held calls are judged again, and the client hears of changed lists.
 
-use super::state::{InFlight, Progress};
 use super::{Connection, Shared};
 use crate::gate::authority::{Hold, Reached};
-use crate::gate::classify::{self, Frame};
+use crate::gate::classify;
 use crate::gate::refusal::Refusal;
-use crate::model::CallNumber;
-use crate::wire::json;
 
 const WHY: &str = "the policy was reloaded, and another rule now decides it";
 
@@ -24,43 +21,16 @@ impl Connection {
         let calls =
             self.held.keys().filter(|call| cx.authority.hold(**call).is_some_and(is_outdated));
         for call in calls.copied().collect::<Vec<_>>() {
-            self.receive_again(cx, call);
-        }
-    }
-
-    /// Ends the hold, and gives its request, which goes on waiting, to a new call.
-    fn receive_again(&mut self, cx: &mut Shared, call: CallNumber) {
-        let Some(hold) = cx.authority.withdraw(&mut cx.turn, call) else { return };
-        let refusal = Refusal::cancelled(hold.call.tool(), WHY);
-        let whole = self.held.get(&call).and_then(|held| {
-            let line = json::set_in(
-                held.request.call.line(),
-                &["params", "arguments"],
-                hold.call.arguments(),
+            let Some(Hold { call: subject, .. }) = cx.authority.withdraw(&mut cx.turn, call) else {
+                continue;
+            };
+            self.receive_again(
+                cx,
+                call,
+                &subject,
+                &Refusal::cancelled(subject.tool(), WHY),
+                Reached::AsLogged,
             );
-            Frame::parse(line.into_bytes(), self.limits.max_nesting).ok()
-        });
-        let Some(Frame::Call(request)) = whole else {
-            return self.refuse_held(cx, call, &refusal, Reached::AsLogged);
-        };
-        let Some(before) = self.take_held(call) else { return };
-        cx.authority.record_end(&mut cx.turn, call, &refusal, None, Reached::AsLogged);
-        self.requests.remove(&request.id);
-        self.on_call(cx, before.server, request);
-
-        // To the client it is one request, whose progress rises and whose time has been running.
-        match self.requests.get(&before.request.id) {
-            Some(&InFlight::Held(call)) => {
-                let Some(mut held) = self.take_held(call) else { return };
-                held.progress_sent += before.progress_sent;
-                held.give_up_at = before.give_up_at.into_iter().chain(held.give_up_at).min();
-                self.put_held(call, held);
-            }
-            Some(_) => {
-                let floor = before.last_progress().map(Progress::Above);
-                self.progress.extend(before.request.progress_token.zip(floor));
-            }
-            None => {}
         }
     }
 }

@@ -8,6 +8,7 @@ use crate::gate::refusal::ReplyStyle;
 use crate::gate::turn::StepId;
 use crate::gate::writer::Forwarded;
 use crate::macp::session::Proof;
+use crate::model::call::Call;
 use crate::model::{CallNumber, ServerId};
 use crate::wire::json;
 use crate::wire::jsonrpc::Id;
@@ -37,6 +38,8 @@ pub struct Held {
     pub give_up_at: Option<i64>,
     /// Its approval is in this step.
     pub admission: Option<StepId>,
+    /// Its call, while that is being admitted under a permit.
+    pub permitted: Option<Arc<Call>>,
 }
 
 impl Held {

@@ -6,6 +6,7 @@ mod inbox;
 mod options;
 mod permit;
 mod policy_file;
+mod reload;
 mod shell;
 
 use std::io;
@@ -17,6 +18,7 @@ use tokio::time::{Instant, timeout_at};
 use self::inbox::Input;
 pub use self::options::{Audit, Options};
 use self::policy_file::PolicyFile;
+pub use self::reload::{Reloaded, Report, reload_gates};
 use self::shell::Shell;
 use super::limits::Limits;
 use crate::evidence::audit::Log;

@@ -27,13 +27,8 @@ const RATE_LIMIT_PATIENCE_MS: i64 = 65_000;
 pub fn from_ballots(tally: &Tally) -> Option<(Permit, Vec<Folder>)> {
     let ((for_ms, dirs), call) = (tally.narrowest_permit()?, tally.call());
     let bind = |dir| {
-        let folder = Folder::binding(&call.arguments_value(), dir);
-        if folder.is_none() {
-            tracing::warn!(
-                "no permit is given, because no argument of the call is a path in {dir}"
-            );
-        }
-        folder
+        let folder = Folder::binding(call.arguments(), dir);
+        folder.inspect_err(|why| tracing::warn!("the call gets no permit, because {why}")).ok()
     };
     let folders: Vec<_> = dirs.into_iter().map(bind).collect::<Option<_>>()?;
     let under = folders.iter().map(Folder::bound).collect();

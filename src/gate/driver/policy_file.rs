@@ -11,10 +11,10 @@ use tokio::sync::{Notify, oneshot};
 use tokio::time::{sleep, timeout};
 
 use super::inbox::{Inbox, Input};
-use crate::gate::reload::{self, PATIENCE, Reloaded, Report, Request};
+use super::reload::{MAX_MESSAGE_BYTES, PATIENCE, Reloaded, Report, Request};
 use crate::model::GateRun;
 use crate::os::gates::{self, Registration};
-use crate::os::{self, env};
+use crate::os::{self, env, messages};
 use crate::policy::{NeedsRestart, Policy, PolicyFault, SecondCommand};
 use crate::text;
 use crate::wire::json;
@@ -103,28 +103,25 @@ impl Keeper {
         let mut rest = std::pin::pin!(sleep(Duration::ZERO));
         loop {
             tokio::select! {
-                Ok(stream) = registration.listener.accept() => {
-                    let before = self.policy.clone();
-                    let _ = timeout(PATIENCE, self.answer(stream)).await;
-                    if !Arc::ptr_eq(&before, &self.policy) {
-                        watch = Watch::Unchecked;
-                    }
-                }
-                () = async { rest.as_mut().await; activity.notified().await }, if watch != Watch::Over => {
-                    let (path, digest) = (self.file.path.clone(), self.policy.digest.clone());
-                    let look = self.background.spawn(async move { watch.look(&path, &digest) });
-                    watch = look.await.unwrap_or(Watch::Over);
-                    rest.set(sleep(LOOK_EVERY));
-                }
-                else => sleep(LOOK_EVERY).await,
-            }
+                            Ok(stream) = registration.listener.accept() => {
+                                if let Ok(Ok(true)) = timeout(PATIENCE, self.answer(stream)).await {
+                    watch = Watch::Unchecked; } }
+            () = async { rest.as_mut().await; activity.notified().await }, if watch != Watch::Over => {
+                                let (path, digest) = (self.file.path.clone(), self.policy.digest.clone());
+                                let look = self.background.spawn(async move { watch.look(&path, &digest) });
+                                watch = look.await.unwrap_or(Watch::Over);
+                                rest.set(sleep(LOOK_EVERY));
+                            }
+                            else => sleep(LOOK_EVERY).await,
+                        }
         }
     }
 
-    async fn answer(&mut self, mut stream: os::Accepted) -> io::Result<()> {
-        let Request { policy, digest } = reload::receive(&mut stream).await?;
+    /// Whether the file and the policy in force are now the same.
+    async fn answer(&mut self, mut stream: os::Accepted) -> io::Result<bool> {
+        let Request { policy, digest } = messages::receive(&mut stream, MAX_MESSAGE_BYTES).await?;
         if !self.file.path.canonicalize().is_ok_and(|own| own == policy) {
-            return reload::send(&mut stream, &None::<Report>).await;
+            return messages::send(&mut stream, &None::<Report>).await.map(|()| false);
         }
         let outcome = match self.take(&digest).await {
             Ok(changes) => Reloaded::Taken { changes },
@@ -133,7 +130,10 @@ impl Keeper {
                 Reloaded::Refused { why: why.to_string() }
             }
         };
-        reload::send(&mut stream, &Report { project: self.run.project.clone(), outcome }).await
+        let is_taken = matches!(outcome, Reloaded::Taken { .. });
+        let _ = messages::send(&mut stream, &Report { project: self.run.project.clone(), outcome })
+            .await;
+        Ok(is_taken)
     }
 
     async fn take(&mut self, digest: &str) -> Result<Vec<String>, NotTaken> {

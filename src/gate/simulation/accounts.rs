@@ -152,6 +152,11 @@ impl Accounts {
     }
 
     pub fn on_record(&mut self, entry: &Entry, is_written: bool) {
+        if let Entry::Outcome { reason: Some(reason), result: None, .. } = entry {
+            self.met.extend(
+                reason.starts_with("PERMIT_UNUSED").then_some(Met::PermitEndedDuringAdmission),
+            );
+        }
         let (call, change) = match entry {
             Entry::Forward { call } => (*call, 1),
             Entry::Outcome { call, unsent: true, .. } => (*call, -1),
@@ -255,9 +260,7 @@ impl Accounts {
             (self.rewordings == 0 && reply.to_string().contains("needs another approval"))
                 .then_some(Met::SupersededByALabel),
         );
-        self.met.extend(
-            reply.to_string().contains("PERMIT_UNUSED").then_some(Met::PermitEndedDuringAdmission),
-        );
+
         let Some(serial) = reply["result"].get("serial") else { return };
         assert_eq!(*serial, request.serial, "another request's reply");
         client.has_seen_web |= request.tool == "fetch";

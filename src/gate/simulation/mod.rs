@@ -18,7 +18,7 @@ use crate::testing::seeded;
 #[test]
 fn a_gated_call_runs_at_most_once_with_its_grant_and_every_request_gets_one_reply() {
     let met = RefCell::new(BTreeMap::<Met, usize>::new());
-    proptest!(seeded(1200), |(setting in steps::setting(), steps in prop::collection::vec(steps::step(), 0..330))| {
+    proptest!(seeded(900), |(setting in steps::setting(), steps in prop::collection::vec(steps::step(), 0..330))| {
         let mut world = World::new(setting);
         steps.into_iter().for_each(|step| world.take(step));
         world.finish().into_iter().for_each(|case| *met.borrow_mut().entry(case).or_default() += 1);

@@ -68,8 +68,10 @@ pub enum Step {
         permit: Index,
         is_heard: bool,
     },
-    /// The last rule is reworded.
-    Reload,
+    /// An edit rewords the last rule.
+    Reload {
+        is_edited: bool,
+    },
 
     Answer {
         request: Index,
@@ -132,7 +134,7 @@ pub fn step() -> impl Strategy<Value = Step> {
             .prop_map(|(session, voter, vote, permit_ms)| Step::Ballot { session, voter, vote, permit_ms }),
         14 => prop::bool::weighted(0.9).prop_map(|is_reachable| Step::Redeem { is_reachable }),
         2 => (any(), prop::bool::ANY).prop_map(|(permit, is_heard)| Step::Revoke { permit, is_heard }),
-        1 => Just(Step::Reload),
+        1 => prop::bool::weighted(0.3).prop_map(|is_edited| Step::Reload { is_edited }),
         3 => any().prop_map(|session| Step::Replay { session }),
         20 => any().prop_map(|session| Step::Deliver { session }),
         2 => any().prop_map(|session| Step::Expire { session }),

@@ -1,7 +1,6 @@
 //! The functions that a condition may call.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::path::Path;
 use std::sync::{Arc, LazyLock};
 
 use cel::common::ast::{CallExpr, Expr, IdedExpr, ListExpr, LiteralValue};
@@ -29,9 +28,6 @@ pub const NAMES: [&str; 26] = [
     "bool", "bytes", "double", "int", "string", "uint",
     "charAt", "indexOf", "join", "lastIndexOf", "lowerAscii", "replace", "reverse", "split", "substring", "trim", "upperAscii",
 ];
-
-/// The steps of looking one part of a path up on the disk.
-const LOOKUP_STEPS: usize = 100;
 
 pub struct Functions<'a> {
     matcher: Matcher<'a>,
@@ -112,8 +108,6 @@ impl<'a> Functions<'a> {
                 [text, other],
             ) => {
                 let (text, other) = (text.as_text()?, other.as_text()?);
-                let parts =
-                    || Path::new(text).components().count() + Path::new(other).components().count();
                 budget.spend(match name {
                     "contains" => (text.len() + other.len()) / 32,
                     "under" | "inside" => text.len() + other.len(),
@@ -126,7 +120,6 @@ impl<'a> Functions<'a> {
                     "matches" => self.matcher.is_match(other, text, budget)?,
                     "under" => paths::under(text, other).ok_or(Failure::PathForm)?,
                     _ => {
-                        budget.spend(LOOKUP_STEPS * parts())?;
                         let is_inside = paths::inside(text, other, budget);
                         budget.spend(0).map(|()| is_inside)?
                     }

@@ -5,6 +5,8 @@ use std::path::{Component, Path, PathBuf};
 
 use super::budget::Budget;
 
+/// The steps of looking one part of a path up on the disk.
+const LOOKUP_STEPS: usize = 100;
 const ENTRY_STEPS: usize = 20;
 /// Past this many entries, a folder is not searched for a look-alike.
 const MAX_ENTRIES: usize = 2000;
@@ -18,6 +20,10 @@ pub fn under(path: &str, dir: &str) -> Option<bool> {
 
 /// Whether `path` leads to `dir` or into it, with links followed on this machine. False in doubt.
 pub fn inside(path: &str, dir: &str, budget: &Budget) -> bool {
+    let parts = Path::new(path).components().count() + Path::new(dir).components().count();
+    if budget.spend(LOOKUP_STEPS * parts).is_err() {
+        return false;
+    }
     // Some servers trim these, and then follow a link that we did not look at.
     let is_tidied = path
         .ends_with(|last: char| last.is_whitespace() || "\"'\u{feff}".contains(last))

@@ -158,8 +158,8 @@ impl World {
                 };
                 is_heard.then(|| self.tell(ended, Cause::Other));
             }
-            Step::Reload => {
-                self.accounts.rewordings += 1;
+            Step::Reload { is_edited } => {
+                self.accounts.rewordings += u32::from(is_edited);
                 self.tell(
                     Event::Reloaded(policies::of(&self.setting, self.accounts.rewordings)),
                     Cause::Reload,

@@ -5,15 +5,13 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use futures_util::future::join_all;
-use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
 use tokio::time::timeout;
 
-use crate::os::{self, gates};
+use crate::os::{self, gates, messages};
 
 pub(super) const PATIENCE: Duration = Duration::from_secs(5);
-const MAX_MESSAGE_BYTES: u64 = 64 << 20;
+pub(super) const MAX_MESSAGE_BYTES: u64 = 64 << 20;
 
 /// The gate reads the file itself, and takes it only if it is the one that was checked.
 #[derive(Serialize, Deserialize)]
@@ -56,8 +54,8 @@ pub async fn reload_gates(
     let ask = async |(run, address): (String, String)| {
         let exchange = async {
             let mut stream = os::connect_local(&address).await?;
-            send(&mut stream, request).await?;
-            receive::<Option<Report>>(stream).await
+            messages::send(&mut stream, request).await?;
+            messages::receive::<Option<Report>>(stream, MAX_MESSAGE_BYTES).await
         };
         let report = timeout(PATIENCE, exchange).await.unwrap_or_else(|late| Err(late.into()));
         let silent = |error: io::Error| {
@@ -68,17 +66,4 @@ pub async fn reload_gates(
         report.unwrap_or_else(silent).map(|report| (run, report))
     };
     Ok(join_all(gates::running(home).into_iter().map(ask)).await.into_iter().flatten().collect())
-}
-
-pub(super) async fn send(
-    stream: &mut (impl AsyncWrite + Unpin),
-    message: &impl Serialize,
-) -> io::Result<()> {
-    stream.write_all(format!("{}\n", serde_json::to_string(message)?).as_bytes()).await
-}
-
-pub(super) async fn receive<T: DeserializeOwned>(stream: impl AsyncRead + Unpin) -> io::Result<T> {
-    let mut line = String::new();
-    BufReader::new(stream.take(MAX_MESSAGE_BYTES)).read_line(&mut line).await?;
-    Ok(serde_json::from_str(&line)?)
 }
