@@ -24,14 +24,14 @@ pub fn card(call: &HeldCall, style: Style) -> String {
         (Some(arguments), _) => format!("  Arguments\n{}", terminal::arguments(arguments, style)),
         (None, flaw) => format!("  WARNING: {}", flaw.as_deref().unwrap_or_default()),
     };
-    let target = text::keep_end(call.target.as_deref().unwrap_or_default(), TARGET_CHARS);
+    let target = call.brief_target(TARGET_CHARS).unwrap_or_default();
     let title = text::line(format!("{}  {target}", call.title()).trim_end());
     let (lines, veto) = (body.lines().count(), if call.veto { ", each with a veto" } else { "" });
     let if_long = |text: String| if lines > 10 { text } else { String::new() };
     let facts = details([
         ("Server", call.server.clone().unwrap_or_default()),
         ("Tool", call.tool.clone().unwrap_or_default()),
-        ("Target", if_long(target.into_owned())),
+        ("Target", if_long(target)),
         ("Shown above", if_long(format!("{lines} lines of arguments"))),
         ("Context", call.context_id.clone()),
         ("Asked by", call.asked_by.clone()),

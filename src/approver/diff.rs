@@ -106,6 +106,7 @@ fn replacement(old: &str, new: &str, kind: Kind, deadline: Instant) -> Vec<Line>
         let both = removed[old_start..][..len].iter_mut().chain(&mut added[new_start..][..len]);
         both.for_each(|(_, changed)| *changed = false);
     }
+    [&mut removed, &mut added].into_iter().for_each(|side| keep_line_endings(side));
     // A joiner is no alarm, unless it is all that tells a word from the one that it replaces.
     let outline = |word: &str| word.replace(text::is_joiner, "");
     let [old_outlines, new_outlines] = [&removed, &added].map(|side| {
@@ -137,6 +138,20 @@ fn replacement(old: &str, new: &str, kind: Kind, deadline: Instant) -> Vec<Line>
         }
     }
     lines
+}
+
+/// Where a change runs on into a further line that ends alike, it is the first line that kept its ending.
+fn keep_line_endings(words: &mut [(&str, bool)]) {
+    let feed_in = |run: &[(&str, bool)]| run.iter().position(|(word, _)| word.ends_with('\n'));
+    let mut runs = words.chunk_by_mut(|one, next| one.1 == next.1).skip_while(|run| !run[0].1);
+    while let Some((changed, same)) = runs.next().zip(runs.next()) {
+        let Some((first, last)) = feed_in(changed).zip(feed_in(same)) else { continue };
+        let Some(start) = first.checked_sub(last) else { continue };
+        let (ending, kept) = (&mut changed[start..=first], &mut same[..=last]);
+        if ending.iter().zip(&*kept).all(|(one, other)| one.0 == other.0) {
+            ending.swap_with_slice(kept);
+        }
+    }
 }
 
 fn line(kind: LineKind, pieces: impl IntoIterator<Item = (String, bool)>) -> Line {
@@ -235,6 +250,7 @@ mod tests {
     #[test]
     fn changes_are_pointed_out_inside_a_line() {
         assert_eq!(sketch("a\nx = 1;\n", "a\nx = 2;\n"), [" a", "-x = [1];", "+x = [2];"]);
+        assert_eq!(sketch("a;\n", "a.b;\nc;\n"), ["-a;", "+a[.b];", "+c;"]);
         assert_eq!(sketch("\tgo\n", "  go \n"), ["-[\t]go", "+[  ]go[ ]"]);
         assert_eq!(sketch("a\n", "a\n  all new \n"), [" a", "+  all new[ ]"]);
     }

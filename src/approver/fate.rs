@@ -18,8 +18,9 @@ pub enum Run {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Doubt {
     NoLog,
-    /// Its session was cancelled, which is also how a permit releases a call.
-    MaybePermitted,
+    /// Its session was cancelled, which is also how a permit or a reload releases a call.
+    MaybeReleased,
+    JudgedAgain,
     /// Its session may have been decided since the runtime last answered.
     CutOff,
     NoAnswer,

@@ -246,6 +246,11 @@ impl HeldCall {
         self.approvals = tally::approvals(&self.ballots);
     }
 
+    /// What a row shows in place of the arguments, if anything can stand for them.
+    pub fn brief_target(&self, chars: usize) -> Option<String> {
+        target::of(self.arguments.as_ref()?)?.brief(chars)
+    }
+
     pub fn waits_for(&self, name: &str) -> bool {
         self.check_vote(name, Vote::Reject).is_ok()
     }

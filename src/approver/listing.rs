@@ -3,7 +3,7 @@
 use hashlink::LinkedHashMap;
 
 use super::card::status;
-use super::fate::{CallerState, RepeatKind};
+use super::fate::{CallerState, RepeatKind, Run};
 use super::held_call::{HeldCall, short_id};
 use super::permits::LivePermit;
 use crate::model::tally::Vote;
@@ -63,8 +63,8 @@ fn origin(host: Option<&str>, project: Option<&str>) -> String {
 
 /// Its target, or else the start of its arguments.
 fn subject(call: &HeldCall) -> String {
-    if let Some(target) = &call.target {
-        return text::keep_end(target, TARGET_CHARS).into_owned();
+    if let Some(target) = call.brief_target(TARGET_CHARS) {
+        return target;
     }
     let whole = call.arguments.as_ref().map(json::canonical).or(call.flaw.clone());
     text::shorten(&whole.unwrap_or_default(), TARGET_CHARS).into_owned()
@@ -76,6 +76,9 @@ fn notes(same: &[&HeldCall]) -> Vec<String> {
     for call in same.iter().filter(|call| !call.state.has_ended()) {
         let repeat = call.repeats.as_ref().and_then(|repeat| match repeat.kind {
             RepeatKind::Waiting => (same.len() == 1).then_some("repeats a waiting call"),
+            RepeatKind::Ran if matches!(repeat.run, Run::Unknown(_)) => {
+                Some("repeats one that may have run")
+            }
             RepeatKind::Ran => Some("repeats one that ran"),
             RepeatKind::Rejected => Some("repeats a rejected call"),
         });

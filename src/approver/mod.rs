@@ -156,18 +156,12 @@ impl Approver {
 
     /// Casts this approver's vote, and returns the call as it then stands, without `repeats`.
     pub async fn decide(&self, id: &str, vote: Vote, reason: &str) -> Result<HeldCall> {
-        self.cast(id, vote, reason, None).await
+        let call = self.send_vote(id, vote, reason, None).await?;
+        Ok(self.with_standing(call).await)
     }
 
-    async fn cast(
-        &self,
-        id: &str,
-        vote: Vote,
-        reason: &str,
-        permit: Option<PermitTerms>,
-    ) -> Result<HeldCall> {
-        let call = self.send_vote(id, vote, reason, permit).await?;
-        Ok(self.with_standings(vec![call]).await.swap_remove(0))
+    async fn with_standing(&self, call: HeldCall) -> HeldCall {
+        self.with_standings(vec![call]).await.swap_remove(0)
     }
 
     /// As [`Self::decide`], for one who knows the call's standing already.

@@ -105,8 +105,11 @@ fn repeat(Repeat { kind, session_id, run }: &Repeat) -> String {
 fn in_doubt(doubt: Doubt) -> &'static str {
     match doubt {
         Doubt::NoLog => "Whether it ran is unknown: no audit log that can be read here says.",
-        Doubt::MaybePermitted => {
-            "Whether it ran is unknown: a permit may have released it, and no audit log that can be read here says."
+        Doubt::JudgedAgain => {
+            "It was judged again as a new call, which may have run: `macp-mcp audit list` has that one."
+        }
+        Doubt::MaybeReleased => {
+            "Whether it ran is unknown: a permit or a reload may have released it, and no audit log that can be read here says."
         }
         Doubt::CutOff => {
             "Whether it ran is unknown: it may have been decided since the runtime last answered."

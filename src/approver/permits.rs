@@ -5,16 +5,16 @@ use std::path::Path;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use prost::Message;
 use serde::Serialize;
-use serde_json::Value;
 
 use super::held_call::{HeldCall, State};
 use super::{Approver, ApproverError, READS_AT_ONCE, Result};
 use crate::macp::session::{Session, history};
 use crate::model::permit::{Issued, MAX_USES, Permit, PermitTerms};
 use crate::model::tally::{MAX_FOLDER_BYTES, Mode, Vote};
+use crate::model::target;
 use crate::os::clock;
 use crate::os::gates::{self, Presence};
-use crate::policy::Folder;
+use crate::policy::{Folder, without_climbing};
 use crate::wire::json;
 use crate::wire::pb::{Envelope, SessionMetadata, decision};
 use crate::{text, wire};
@@ -95,20 +95,20 @@ impl HeldCall {
 
     /// The folders that a permit might be limited to, the narrowest first.
     pub fn permit_folders(&self) -> Vec<String> {
-        let members = self.arguments.iter().filter_map(Value::as_object).flat_map(|it| it.iter());
-        let strings =
-            members.filter_map(|(key, value)| Some((key, value.as_str().or(value[0].as_str())?)));
-        let (names_folder, paths): (Vec<_>, Vec<_>) = strings
-            .filter(|(_, text)| text.len() <= MAX_FOLDER_BYTES && text::visible(text) == **text)
-            .map(|(key, text)| {
-                (key.contains("repo") || key.contains("dir") || key == "cwd", Path::new(text))
-            })
-            .filter(|(_, path)| path.is_absolute())
-            .unzip();
-        let Some(first) = paths.first() else { return Vec::new() };
-        let holds_all =
-            |dir: &&Path| dir.parent().is_some() && paths.iter().all(|path| path.starts_with(dir));
-        let folders = first.ancestors().skip(usize::from(!names_folder[0])).filter(holds_all);
+        let named = self.arguments.iter().flat_map(target::all_named);
+        // `..` is taken out, or the caller could make any folder look like a narrow one.
+        let paths: Vec<_> = named
+            .filter(|(text, _)| Path::new(text).is_absolute())
+            .map(|(text, is_folder)| (without_climbing(Path::new(text)), is_folder))
+            .collect();
+        let Some((first, is_folder)) = paths.first() else { return Vec::new() };
+        let is_plain = |dir: &str| dir.len() <= MAX_FOLDER_BYTES && text::visible(dir) == dir;
+        let holds_all = |dir: &&Path| {
+            dir.parent().is_some()
+                && dir.to_str().is_some_and(is_plain)
+                && paths.iter().all(|(path, _)| path.starts_with(dir))
+        };
+        let folders = first.ancestors().skip(usize::from(!is_folder)).filter(holds_all);
         folders.take(FOLDERS_SUGGESTED).map(|dir| dir.display().to_string()).collect()
     }
 }

@@ -39,7 +39,11 @@ impl<'a> Precedents<'a> {
                 return;
             }
             (State::Denied, _) if is_rejected => &mut twins.last_rejected,
-            (_, Run::NotRun | Run::Unknown(Doubt::MaybePermitted | Doubt::CutOff)) => return,
+            (
+                _,
+                Run::NotRun
+                | Run::Unknown(Doubt::MaybeReleased | Doubt::JudgedAgain | Doubt::CutOff),
+            ) => return,
             _ => &mut twins.last_run,
         };
         if last.is_none_or(|(last, _)| last.last_message_at < call.last_message_at) {

@@ -26,13 +26,15 @@ impl Approver {
         reason: &str,
         permit: Option<PermitTerms>,
     ) -> Result<Vec<String>> {
-        let call = self.cast(id, vote, reason, permit.clone()).await?;
+        let call = self.send_vote(id, vote, reason, permit.clone()).await?;
+        // The log is read only where it matters, or rejecting many would read it as often.
+        let call = if vote == Vote::Approve { self.with_standing(call).await } else { call };
         let (name, verb, title, id) =
             (self.name(), vote.past_tense(), call.title(), call.short_id());
         let mut report =
             vec![format!("{name} {verb}: {title} ({id}), which has {} approvals.", call.tally())];
         let about_caller = call.notices().into_iter().filter(|it| it.kind == NoticeKind::Caller);
-        report.extend(about_caller.filter(|_| vote == Vote::Approve).map(|notice| notice.text));
+        report.extend(about_caller.map(|notice| notice.text));
         if let Some(terms) = permit {
             let covers = call.permit_covers(&terms).unwrap_or_default();
             report.push(format!("With a permit: {covers}"));

@@ -57,12 +57,13 @@ impl HeldCall {
 fn run(call: &HeldCall, Evidence { gate, logged }: &Evidence, link: Link) -> Run {
     match logged {
         Some(trace) if trace.is_forwarded => after_forward(trace, *gate),
+        Some(trace) if trace.outcome == Outcome::JudgedAgain => Run::Unknown(Doubt::JudgedAgain),
         // The log of a gate that we cannot see may be a copy that stops short.
         Some(trace) if trace.is_finished || *gate != Presence::Unknown => Run::NotRun,
         _ => match call.state {
             State::Approved => Run::Unknown(Doubt::NoLog),
-            State::Cancelled if call.permit_ms.is_some() || call.is_compacted => {
-                Run::Unknown(Doubt::MaybePermitted)
+            State::Cancelled if call.source.is_some() || call.is_compacted => {
+                Run::Unknown(Doubt::MaybeReleased)
             }
             State::Waiting | State::Suspended if link == Link::CutOff => {
                 Run::Unknown(Doubt::CutOff)
@@ -91,7 +92,8 @@ fn after_forward(trace: &Trace, gate: Presence) -> Run {
         | Outcome::Rejected
         | Outcome::Expired
         | Outcome::Refused
-        | Outcome::Pending => Run::Unknown(Doubt::InputRequired),
+        | Outcome::Pending
+        | Outcome::JudgedAgain => Run::Unknown(Doubt::InputRequired),
     }
 }
 

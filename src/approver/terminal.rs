@@ -161,7 +161,12 @@ fn cells(line: &Line, is_prose: bool) -> Vec<Cell> {
                 ' ' if part.changed && !(has_ink && parts_words()) => '·',
                 _ => c,
             };
-            cells.push((shape, part.changed));
+            match c {
+                '→' | '·' if part.changed => {
+                    cells.extend(text::mark(c).chars().map(|c| (c, true)))
+                }
+                _ => cells.push((shape, part.changed)),
+            }
             at += c.len_utf8();
         }
     }
@@ -243,5 +248,11 @@ mod tests {
         assert!(coloured.ends_with("\x1b[32m+a \x1b[7mc\x1b[27m\x1b[0m"), "{coloured:?}");
         let raw = arguments(&given, Style { colour: true, raw: true });
         assert_eq!(raw, "    new: \"a c\"\n    old: \"a b\"");
+    }
+
+    #[test]
+    fn no_character_passes_for_changed_white_space() {
+        let shown = arguments(&json!({"oldText": "a\tb", "newText": "a→b"}), Style::default());
+        assert!(shown.contains("-a→b") && shown.contains("+a⟨U+2192⟩b"), "{shown}");
     }
 }

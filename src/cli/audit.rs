@@ -6,6 +6,7 @@ use crate::approver::terminal::{self, Style};
 use crate::evidence::audit::query::{self, LoggedCall};
 use crate::evidence::audit::summary::Summary;
 use crate::model;
+use crate::model::target;
 use crate::os::clock;
 use crate::policy::Glob;
 use crate::text::{self, details};
@@ -146,7 +147,9 @@ fn list(calls: &[LoggedCall]) {
             end(call.host.as_deref(), 24),
             end(call.project.as_deref(), 32),
             format!("{}/{}", call.server, call.tool),
-            end(call.shown_target().as_deref(), 48),
+            target::of(&call.arguments)
+                .and_then(|it| it.brief(48))
+                .unwrap_or_else(|| end(call.shown_target().as_deref(), 48)),
             call.rule.clone(),
             call.outcome.to_string(),
             votes,

@@ -111,7 +111,7 @@ impl Refusal {
     /// It claims no approval: the call never had one of its own.
     pub(super) fn permit_unused(tool: &str, permit: &str) -> Self {
         let text = format!(
-            "PERMIT_UNUSED: tool call {tool} was not run. Permit {permit} covered it, but by the time that it could run, the permit had ended or no longer applied, or its caller had stopped waiting. Repeat the call, and it is judged anew"
+            "PERMIT_UNUSED: tool call {tool} was not run. Permit {permit} covered it, but it could not be forwarded in time. Repeat the call, and it is judged anew"
         );
         Self::new(Outcome::Cancelled, text)
     }
@@ -184,6 +184,11 @@ impl Refusal {
     /// Only for the log: the caller gets a JSON-RPC error.
     pub(super) fn unrouted(why: &str) -> Self {
         Self::new(Outcome::Refused, why.to_owned())
+    }
+
+    /// Only for the log: the caller goes on waiting.
+    pub(super) fn judged_again(why: &str) -> Self {
+        Self::new(Outcome::JudgedAgain, format!("its request went on as a new call, because {why}"))
     }
 
     /// Only for the log: the caller no longer waits.

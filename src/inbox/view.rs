@@ -215,7 +215,7 @@ impl Summary {
             expires_at: call.expires_at_unix_ms,
             context_id: shown(&call.context_id),
             commitment_hash: call.commitment_hash.as_ref().map(shown),
-            target: call.target.as_ref().map(|target| shown(text::keep_end(target, PREVIEW_CHARS))),
+            target: call.brief_target(PREVIEW_CHARS).map(shown),
             host: source.and_then(|source| source.host.as_ref()).map(shown),
             project: source.and_then(|source| source.project.as_ref()).map(shown),
             destructive: call.is_destructive(),

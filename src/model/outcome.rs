@@ -35,10 +35,12 @@ pub enum Outcome {
     Refused,
     /// Not forwarded, and not yet refused.
     Pending,
+    /// Not forwarded. Its request went on as a new call, after a reload or the end of its permit.
+    JudgedAgain,
 }
 
 impl Outcome {
-    pub const ALL: [Self; 12] = [
+    pub const ALL: [Self; 13] = [
         Self::Succeeded,
         Self::Failed,
         Self::TimedOut,
@@ -51,6 +53,7 @@ impl Outcome {
         Self::Expired,
         Self::Refused,
         Self::Pending,
+        Self::JudgedAgain,
     ];
 }
 

@@ -3,6 +3,8 @@
 
 use serde_json::Value;
 
+use crate::text;
+
 /// How far into objects and lists a target is looked for.
 const MAX_DEPTH: usize = 3;
 
@@ -23,6 +25,23 @@ pub struct Target {
     pub destination: Option<String>,
     /// How many more the call names.
     pub others: usize,
+    role: Role,
+}
+
+impl Target {
+    /// For a row, with the end of each path. `None` if it is only where the call works, which says
+    /// less than the other arguments do.
+    pub fn brief(&self, chars: usize) -> Option<String> {
+        let each = if self.destination.is_some() { chars / 2 } else { chars };
+        let end = |path: &String| text::keep_end(path, each).into_owned();
+        let short = Self {
+            value: end(&self.value),
+            destination: self.destination.as_ref().map(end),
+            name: String::new(),
+            ..*self
+        };
+        (self.role != Role::Place).then(|| short.to_string())
+    }
 }
 
 impl std::fmt::Display for Target {
@@ -33,7 +52,7 @@ impl std::fmt::Display for Target {
     }
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Role {
     Thing,
     Destination,
@@ -45,6 +64,8 @@ fn rank(key: &str) -> Option<(Role, usize)> {
     [(Role::Thing, THINGS), (Role::Destination, DESTINATIONS), (Role::Place, PLACES)]
         .into_iter()
         .find_map(|(role, keys)| Some((role, keys.split(' ').position(|known| known == key)?)))
+        .or_else(|| key.ends_with("path").then_some((Role::Thing, usize::MAX)))
+        .or_else(|| key.ends_with("dir").then_some((Role::Place, usize::MAX)))
 }
 
 /// Whether an argument of this name says what is acted on.
@@ -57,6 +78,7 @@ struct Search<'a> {
     best: Option<((Role, usize, usize), String, &'a str)>,
     destination: Option<&'a str>,
     counts: [usize; 3],
+    named: Vec<(Role, &'a str)>,
 }
 
 impl<'a> Search<'a> {
@@ -64,6 +86,11 @@ impl<'a> Search<'a> {
         match (value, role) {
             (Value::String(text), Some((role, rank))) if !text.is_empty() => {
                 self.counts[role as usize] += 1;
+                // A `source` of several lines is code.
+                if text.contains('\n') {
+                    return;
+                }
+                self.named.push((role, text));
                 if role == Role::Destination {
                     self.destination.get_or_insert(text);
                 }
@@ -102,7 +129,14 @@ pub fn of(arguments: &Value) -> Option<Target> {
     let [things, destinations, places] = search.counts;
     let named = if role == Role::Place { places } else { things + destinations };
     let others = named - 1 - usize::from(destination.is_some());
-    Some(Target { name, value: value.to_owned(), destination, others })
+    Some(Target { name, value: value.to_owned(), destination, others, role })
+}
+
+/// Each value that names a path, a URL or a recipient, with whether it is a folder to work in.
+pub fn all_named(arguments: &Value) -> Vec<(&str, bool)> {
+    let mut search = Search::default();
+    search.visit("", None, arguments, 0);
+    search.named.into_iter().map(|(role, value)| (value, role == Role::Place)).collect()
 }
 
 #[cfg(test)]
@@ -121,10 +155,26 @@ mod tests {
             (json!({"message": "m", "repo_path": "/r"}), "repo_path", "/r"),
             (json!({"bcc": ["e@x"], "body": "", "to": "b@x"}), "to", "b@x (+1 more)"),
             (json!({"edits": [{"file": "/a"}]}), "edits[0].file", "/a"),
+            (json!({"source": "a()\nb()", "url": "http://x"}), "url", "http://x (+1 more)"),
+            (json!({"report_path": "/a"}), "report_path", "/a"),
         ] {
             let target = of(&arguments).unwrap();
             assert_eq!((target.name.as_str(), target.to_string().as_str()), (name, shown));
         }
         assert_eq!(of(&json!({"path": 1, "sql": "DROP TABLE t", "url": ""})), None);
+    }
+
+    #[test]
+    fn a_row_keeps_both_ends_of_a_move_and_no_folder_hides_a_command() {
+        let brief = |arguments| of(&arguments).unwrap().brief(20);
+        let moved =
+            brief(json!({"path": "/etc/key", "destination": "/a/very/long/way/to/go/notes"}));
+        assert!(
+            moved
+                .as_ref()
+                .is_some_and(|it| it.starts_with("/etc/key → …") && it.ends_with("/notes")),
+            "{moved:?}"
+        );
+        assert_eq!(brief(json!({"command": "rm -rf ~", "workdir": "/a"})), None);
     }
 }

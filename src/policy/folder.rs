@@ -1,7 +1,7 @@
 //! A permit's folder: which arguments it binds, and whether a later call keeps to it.
 
 use std::collections::HashMap;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use super::condition::{Budget, destination, inside, is_under};
 use crate::model::permit::Bound;
@@ -26,6 +26,8 @@ pub struct Folder {
 
 #[derive(Debug, thiserror::Error)]
 pub enum Unbindable {
+    #[error("{0} must be an absolute path with no `..`")]
+    Unclear(String),
     #[error("none of its arguments is an absolute path in {0}")]
     NoPath(String),
     #[error("more than {MAX_BOUND} of its arguments are paths in {0}")]
@@ -54,13 +56,17 @@ struct Look<'a> {
 impl Folder {
     /// `arguments` is JSON text.
     pub fn binding(arguments: &str, dir: &str) -> Result<Self, Unbindable> {
+        let climbs = Path::new(dir).components().any(|part| part == Component::ParentDir);
+        if climbs || !Path::new(dir).is_absolute() {
+            return Err(Unbindable::Unclear(dir.to_owned()));
+        }
         let (look, mut top) = (Look { dir, budget: Budget::new() }, Place::default());
         look.learn(&mut top, arguments, 0).ok_or(Unbindable::TooLarge)?;
         let real = destination(Path::new(dir), &Budget::new());
         let folder = Self { dir: dir.to_owned(), real, arguments: top };
         match folder.bound().arguments.len() {
-            1..=MAX_BOUND if Path::new(dir).is_absolute() => Ok(folder),
-            ..=MAX_BOUND => Err(Unbindable::NoPath(folder.dir)),
+            0 => Err(Unbindable::NoPath(folder.dir)),
+            1..=MAX_BOUND => Ok(folder),
             _ => Err(Unbindable::TooManyPaths(folder.dir)),
         }
     }
@@ -220,6 +226,10 @@ mod tests {
         let folder =
             Folder::binding(r#"{"edits":[{"file":"/tmp/a","text":"/etc"}]}"#, "/tmp").unwrap();
         assert_eq!(folder.bound().arguments, ["edits[].file"]);
+        assert!(matches!(
+            Folder::binding(r#"{"a":"/etc/a"}"#, "/tmp/.."),
+            Err(Unbindable::Unclear(_))
+        ));
         let holds =
             |second: &str| folder.holds(&format!(r#"{{"edits":[{{"file":"/tmp/b"}},{second}]}}"#));
         assert!(holds(r#"{"file":"/tmp/c","text":"/usr"}"#));

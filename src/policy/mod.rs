@@ -16,7 +16,7 @@ use std::sync::{Arc, LazyLock};
 use wildmatch::WildMatch;
 
 pub use self::changes::NeedsRestart;
-pub use self::condition::{Condition, Failure, Trial, is_under};
+pub use self::condition::{Condition, Failure, Trial, is_under, without_climbing};
 pub use self::facts::Facts;
 pub use self::fault::{Flaw, PolicyFault};
 pub use self::folder::Folder;

@@ -21,7 +21,8 @@ const HIDDEN_CLASS: &str = r"[[\p{C}\p{Z}\p{Default_Ignorable_Code_Point}\x{2800
 static HIDDEN: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(HIDDEN_CLASS).expect("the pattern is valid"));
 
-fn mark(hidden: char) -> String {
+/// Such as `⟨U+202E⟩`.
+pub fn mark(hidden: char) -> String {
     format!("⟨U+{:04X}⟩", u32::from(hidden))
 }
 

@@ -387,3 +387,27 @@ fn a_covered_call_is_not_said_to_wait_for_a_person() {
     assert_has(refusal(&gate.call("write_note", json!({"n": 2}))), "the runtime is yet to confirm");
     signal("CONT", runtime.pid());
 }
+
+#[cfg(unix)]
+#[test]
+fn the_folder_that_is_suggested_is_where_the_paths_really_are() {
+    let world = World::new();
+    let mut gate = world.gate(&offering(json!({})));
+    for (arguments, suggested) in [
+        (
+            json!({"file_path": "/srv/src/a", "old_string": "// TODO", "new_string": "/x"}),
+            "--under /srv/src ",
+        ),
+        (json!({"files": [{"path": "/srv/src/a"}, {"path": "/srv/lib/b"}]}), "--under /srv "),
+        (json!({"path": "/srv/src/../../etc/x"}), "--under /etc "),
+        (json!({"path": "/srv/src/../../x"}), "--for 30m --as"),
+    ] {
+        let (call, session) = (gate.begin_call("write_note", arguments), world.held());
+        assert_has(
+            &world.run(&["approvals", "show", &session, "--as", "alice"]).success(),
+            suggested,
+        );
+        world.vote("alice", "reject", &session);
+        gate.reply(&call);
+    }
+}

@@ -109,6 +109,13 @@ fn held_calls_are_judged_again() {
     let progress: Vec<_> = progress.map(|it| it["params"]["progress"].as_f64().unwrap()).collect();
     assert!(progress.len() > 1 && progress.is_sorted_by(|a, b| a < b), "{progress:?}");
 
+    let allowed = world.show(&sessions[2]);
+    assert_eq!((&allowed["state"], &allowed["run"]), (&json!("cancelled"), &json!("unknown")));
+    assert_has(
+        &world.run(&["audit", "list", "--summary"]).success(),
+        "4: 1 allowed, 2 approved, 1 denied",
+    );
+
     drop(gate);
     world.run(&["audit", "verify", "--runtime"]).success();
     let calls = world.run(&["audit", "list", "--json"]).json();

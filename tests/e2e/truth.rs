@@ -160,7 +160,7 @@ fn without_a_sound_log_nothing_is_guessed() {
     std::fs::remove_file(log).unwrap();
     let doubt = |id| await_facts(&world, &inbox, id, json!({"run": "unknown"}));
     assert_has(notice(&doubt(&ran), "run"), "no audit log");
-    assert_has(notice(&doubt(&cancelled), "run"), "a permit may have released it");
+    assert_has(notice(&doubt(&cancelled), "run"), "a permit or a reload may have released it");
 }
 
 #[test]

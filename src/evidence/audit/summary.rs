@@ -139,6 +139,9 @@ impl Setback {
 impl Summary {
     /// `calls` come oldest first.
     pub fn of(calls: &[LoggedCall]) -> Self {
+        // Each of the others stands again as a later call.
+        let calls: Vec<_> =
+            calls.iter().filter(|call| call.outcome != Outcome::JudgedAgain).collect();
         let mut summary = Self {
             first_at_unix_ms: calls.first().map(|call| call.received_at_unix_ms),
             last_at_unix_ms: calls.last().map(|call| call.received_at_unix_ms),

@@ -140,7 +140,9 @@ impl Connection {
     ) {
         let permitted = self.held.get(&call).and_then(|held| held.permitted.clone());
         match permitted.filter(|_| refusal.outcome == Outcome::Cancelled) {
-            Some(subject) => self.receive_again(cx, call, &subject, refusal, reached),
+            Some(subject) => {
+                self.receive_again(cx, call, &subject, "its permit no longer covered it", reached)
+            }
             None => self.stop(cx, call, refusal, reached),
         }
     }

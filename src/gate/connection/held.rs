@@ -154,13 +154,13 @@ impl Connection {
         }
     }
 
-    /// Ends `call` in `refusal`, and gives its request, which goes on waiting, to a new call.
+    /// Ends `call`, and gives its request, which goes on waiting, to a new call.
     pub(super) fn receive_again(
         &mut self,
         cx: &mut Shared,
         call: CallNumber,
         subject: &Call,
-        refusal: &Refusal,
+        why: &str,
         reached: Reached,
     ) {
         let whole = self.held.get(&call).and_then(|held| {
@@ -172,10 +172,10 @@ impl Connection {
             Frame::parse(line.into_bytes(), self.limits.max_nesting).ok()
         });
         let Some(Frame::Call(request)) = whole else {
-            return self.refuse_held(cx, call, refusal, reached);
+            return self.refuse_held(cx, call, &Refusal::cancelled(subject.tool(), why), reached);
         };
         let Some(before) = self.take_held(call) else { return };
-        cx.authority.record_end(&mut cx.turn, call, refusal, None, reached);
+        cx.authority.record_end(&mut cx.turn, call, &Refusal::judged_again(why), None, reached);
         self.requests.remove(&request.id);
         self.on_call(cx, before.server, request);
 

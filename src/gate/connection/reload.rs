@@ -24,13 +24,7 @@ impl Connection {
             let Some(Hold { call: subject, .. }) = cx.authority.withdraw(&mut cx.turn, call) else {
                 continue;
             };
-            self.receive_again(
-                cx,
-                call,
-                &subject,
-                &Refusal::cancelled(subject.tool(), WHY),
-                Reached::AsLogged,
-            );
+            self.receive_again(cx, call, &subject, WHY, Reached::AsLogged);
         }
     }
 }

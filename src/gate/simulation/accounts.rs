@@ -154,7 +154,7 @@ impl Accounts {
     pub fn on_record(&mut self, entry: &Entry, is_written: bool) {
         if let Entry::Outcome { reason: Some(reason), result: None, .. } = entry {
             self.met.extend(
-                reason.starts_with("PERMIT_UNUSED").then_some(Met::PermitEndedDuringAdmission),
+                reason.contains("its permit no longer").then_some(Met::PermitEndedDuringAdmission),
             );
         }
         let (call, change) = match entry {

@@ -91,7 +91,7 @@ impl Waiting {
 /// Some daemons read markup, entities, escapes or addresses, and others do not. Marks read the
 /// same on all, which `&lt;` would not.
 pub fn inert(untrusted: &str) -> String {
-    let mark = |text: String, c: char| text.replace(c, &format!("⟨U+{:04X}⟩", u32::from(c)));
+    let mark = |text: String, c: char| text.replace(c, &text::mark(c));
     let visible = text::visible(untrusted).replace("://", "⟨U+003A⟩//");
     ['<', '>', '&', '\\'].into_iter().fold(visible, mark)
 }

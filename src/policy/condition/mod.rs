@@ -21,8 +21,8 @@ use cel::Program;
 pub use self::arguments::Trial;
 pub(super) use self::budget::Budget;
 pub use self::failure::Failure;
-pub use self::paths::is_under;
 pub(super) use self::paths::{destination, inside};
+pub use self::paths::{is_under, without_climbing};
 use self::survey::{ConditionError, Survey};
 use crate::text;
 

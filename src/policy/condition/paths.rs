@@ -30,7 +30,7 @@ pub fn inside(path: &str, dir: &str, budget: &Budget) -> bool {
         || (cfg!(unix) && path.contains('\\'));
     let Some(dir) = destination(Path::new(dir), budget) else { return false };
     // The system takes `..` after a link, and many servers before it.
-    let readings = [PathBuf::from(path), by_text(Path::new(path)).iter().collect()];
+    let readings = [PathBuf::from(path), without_climbing(Path::new(path))];
     !is_tidied
         && readings
             .iter()
@@ -93,6 +93,11 @@ pub fn is_under(path: &Path, dir: &Path) -> bool {
     let (path, dir) = (by_text(path), by_text(dir));
     let rest = path.strip_prefix(dir.as_slice());
     rest.is_some_and(|rest| rest.iter().all(|part| matches!(part, Component::Normal(_))))
+}
+
+/// With each `..` resolved by the text alone.
+pub fn without_climbing(path: &Path) -> PathBuf {
+    by_text(path).iter().collect()
 }
 
 fn by_text(path: &Path) -> Vec<Component<'_>> {
