@@ -118,7 +118,7 @@ impl Refusal {
 
     pub(super) fn unconfirmed(tool: &str, permit: &str) -> Self {
         let text = format!(
-            "APPROVAL_PENDING: tool call {tool} has not run. Permit {permit} covers it, and the runtime is yet to confirm that. Repeat the same call, with the same arguments, to go on waiting"
+            "APPROVAL_PENDING: tool call {tool} has not run. Permit {permit} covers it, and it waits for the calls before it, or for the runtime to confirm that. Repeat the same call, with the same arguments, to go on waiting"
         );
         Self::new(Outcome::Pending, text)
     }

@@ -158,6 +158,7 @@ impl Switchboard {
                 self.shared.authority.end_permits(&mut self.shared.turn, why, |_| true);
             }
         }
+        self.shared.authority.redeem_next(&mut self.shared.turn);
     }
 
     pub fn next_effect(&mut self) -> Option<Effect> {

@@ -279,6 +279,12 @@ fn waiting_calls_are_released_in_the_order_sent_but_not_over_a_rejection() {
     let expected: String = released.map(|n| format!("{n}\n")).collect();
     assert_eq!(std::fs::read_to_string(world.path("notes.txt")).unwrap(), expected);
     assert_eq!(world.held(), contested);
+    let log = std::fs::read_dir(world.path("home/audit")).unwrap().next().unwrap().unwrap().path();
+    let log = std::fs::read_to_string(log).unwrap();
+    let kinds =
+        log.lines().map(|line| serde_json::from_str::<Value>(line).unwrap()["type"].clone());
+    let runs: Vec<_> = kinds.filter(|kind| kind == "forward" || kind == "outcome").collect();
+    assert_eq!(runs, ["forward", "outcome"].repeat(19), "each waits for the answer before it");
 
     gate.cancel(&calls[7]);
     world.await_held("alice", 0);
@@ -286,6 +292,16 @@ fn waiting_calls_are_released_in_the_order_sent_but_not_over_a_rejection() {
     world.vote("alice", "approve", &world.held());
     gate.reply(&again);
     assert!(gate.call("write_note", json!({"text": "7"}))["result"]["_meta"][PERMIT].is_object());
+}
+
+#[test]
+fn a_call_that_never_answers_does_not_hold_up_those_released_behind_it() {
+    let world = World::new();
+    let mut gate = world.gate(&offering(json!({})));
+    gate.begin_call("write_note", json!({"script": {"silent": true}}));
+    let behind = gate.begin_call("write_note", json!({}));
+    permit_as(&world, "alice", &world.await_held("alice", 2)[0], &["--for", "5m"]).success();
+    assert!(gate.reply(&behind)["result"]["_meta"][PERMIT].is_object());
 }
 
 #[test]
@@ -384,7 +400,7 @@ fn a_covered_call_is_not_said_to_wait_for_a_person() {
     permit_as(&world, "alice", &world.held(), &["--for", "1h"]).success();
     gate.await_stderr("alice permitted");
     signal("STOP", runtime.pid());
-    assert_has(refusal(&gate.call("write_note", json!({"n": 2}))), "the runtime is yet to confirm");
+    assert_has(refusal(&gate.call("write_note", json!({"n": 2}))), "for the runtime to confirm");
     signal("CONT", runtime.pid());
 }
 

@@ -5,7 +5,7 @@ import { readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { ToolListChangedNotificationSchema } from "@modelcontextprotocol/sdk/types.js";
-import { Bench, BIN, filesystem, textOf } from "./bench.js";
+import { Bench, BIN, filesystem, textOf, until } from "./bench.js";
 import { plainHost } from "./host.js";
 
 async function project(t) {
@@ -66,6 +66,20 @@ test("20 edits, 3 adds, 3 commits and 3 queries take 4 decisions, and a link out
   const escape = await bench.decided("reject", client.callTool(edit(join(source, "link.txt"), "<0>", "<1>")));
   assert.equal(escape.isError, true);
   assert.equal(readFileSync(join(root, "secret.txt"), "utf8"), "<0>");
+});
+
+test("edits of one file that a permit releases together are all applied", async (t) => {
+  const { bench, client, root } = await project(t);
+  const [file, numbers] = [join(root, "lines.txt"), [...Array(30).keys()]];
+  writeFileSync(file, numbers.map((n) => `<old ${n}>\n`).join(""));
+  const edits = numbers.map((n) => client.callTool(edit(file, `<old ${n}>`, `<new ${n}>`)));
+  const first = await until("every edit to be held", async () => {
+    const calls = await bench.calls("alice");
+    return calls.length === numbers.length && calls[0];
+  });
+  await bench.vote("approve", first, "alice", "--for", "5m");
+  await Promise.all(edits);
+  assert.equal(readFileSync(file, "utf8"), numbers.map((n) => `<new ${n}>\n`).join(""));
 });
 
 test("the official client hears that a reload has hidden a tool", async (t) => {

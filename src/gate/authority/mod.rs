@@ -106,6 +106,10 @@ impl Authority {
         self.permits.claimant_of(call)
     }
 
+    pub fn on_answered(&mut self, call: CallNumber) {
+        self.permits.on_ended(call);
+    }
+
     /// Its request no longer waits, and its session goes on.
     pub fn leave(&mut self, turn: &mut Turn, call: CallNumber, round: Round) {
         if let Some((hold, _)) = self.holds.take(call) {
@@ -153,7 +157,7 @@ impl Authority {
     }
 
     pub fn next_wake(&self) -> Option<i64> {
-        let permits = self.permits.0.iter().map(|live| live.expires_at());
+        let permits = self.permits.0.iter().map(|live| live.next_wake());
         permits.chain(self.holds.next_lapse().map(|(at, _)| at)).min()
     }
 
@@ -189,13 +193,14 @@ impl Authority {
     /// Records that a call ended in `refusal`, and the `reply` that says so. Nothing is released by
     /// a refusal, so nothing waits for this.
     pub fn record_end(
-        &self,
+        &mut self,
         turn: &mut Turn,
         call: CallNumber,
         refusal: &Refusal,
         reply: Option<&str>,
         reached: Reached,
     ) {
+        self.permits.on_ended(call);
         if self.keeps_log {
             let entry = Entry::Outcome {
                 call,

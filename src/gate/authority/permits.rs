@@ -12,6 +12,9 @@ use crate::model::permit::{Issued, MAX_USES};
 use crate::model::{CallNumber, Caller};
 use crate::policy::{Folder, RuleText};
 
+/// One call that never answers must not hold up a backlog for good.
+const ANSWER_PATIENCE_MS: i64 = 10_000;
+
 /// A permit that is in a Commitment, and whose own session is open.
 #[derive(Debug)]
 pub struct Given {
@@ -28,11 +31,36 @@ pub struct Live {
     /// Its calls are redeemed one at a time, so that they run in the order sent.
     pub queue: VecDeque<CallNumber>,
     pub redeeming: Option<CallNumber>,
+    pub pace: Pace,
+}
+
+/// Calls that have waited would all start together, though their caller sent them apart, and a
+/// server that takes two edits of one file at once may lose one. So a backlog goes one by one.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Pace {
+    AsSent,
+    NextOfBacklog,
+    /// Until that call ends, or that time.
+    Behind(CallNumber, i64),
+}
+
+impl Pace {
+    pub fn behind(call: CallNumber, now: i64) -> Self {
+        Self::Behind(call, now + ANSWER_PATIENCE_MS)
+    }
 }
 
 impl Live {
     pub fn new(given: Given, caller: Caller, rule: RuleText) -> Self {
-        Self { given, caller, rule, uses: 0, queue: VecDeque::new(), redeeming: None }
+        Self {
+            given,
+            caller,
+            rule,
+            uses: 0,
+            queue: VecDeque::new(),
+            redeeming: None,
+            pace: Pace::AsSent,
+        }
     }
 
     pub fn id(&self) -> &str {
@@ -41,6 +69,13 @@ impl Live {
 
     pub fn expires_at(&self) -> i64 {
         self.given.issued.permit.expires_at_unix_ms
+    }
+
+    pub fn next_wake(&self) -> i64 {
+        match self.pace {
+            Pace::Behind(_, until) => until.min(self.expires_at()),
+            Pace::AsSent | Pace::NextOfBacklog => self.expires_at(),
+        }
     }
 
     /// It takes no more calls, and stays only so that its last can be admitted.
@@ -104,6 +139,12 @@ impl Permits {
         let covers =
             |id| self.0.iter().any(|live| live.id() == id && live.covers(&call.hold, rule, now));
         call.permit().is_none_or(covers)
+    }
+
+    pub fn on_ended(&mut self, ended: CallNumber) {
+        let waits_for_it =
+            |live: &&mut Live| matches!(live.pace, Pace::Behind(call, _) if call == ended);
+        self.0.iter_mut().filter(waits_for_it).for_each(|live| live.pace = Pace::NextOfBacklog);
     }
 
     pub fn find(&mut self, id: &str) -> Option<&mut Live> {

@@ -3,7 +3,7 @@
 //! Whenever a permit cannot be used, the call is put before its approvers, as if there were none.
 
 use super::holds::{Decision, Hold};
-use super::permits::Live;
+use super::permits::{Live, Pace};
 use super::sessions::{Addressed, Unwritten};
 use super::{Authority, Reached};
 use crate::evidence::audit::Entry;
@@ -15,7 +15,7 @@ use crate::observe::Event;
 
 impl Authority {
     /// Also recalls the waiting calls that it covers.
-    pub(super) fn begin_permit(&mut self, turn: &mut Turn, mut live: Live) {
+    pub(super) fn begin_permit(&mut self, turn: &mut Turn, approved: CallNumber, mut live: Live) {
         turn.observe(Event::PermitGiven(live.given.issued.clone()));
         let mut waiting: Vec<_> = self.sessions.iter_mut().collect();
         waiting.sort_unstable_by_key(|(call, _)| **call);
@@ -26,6 +26,11 @@ impl Authority {
                 turn.ask(Effect::Withdraw(*call));
             }
         }
+        live.pace = match self.holds.is_attended(approved) {
+            _ if live.queue.is_empty() => Pace::AsSent,
+            true => Pace::behind(approved, turn.now),
+            false => Pace::NextOfBacklog,
+        };
         self.permits.0.push(live);
         self.end_outdated_permits(turn);
     }
@@ -34,9 +39,7 @@ impl Authority {
     pub(super) fn try_permits(&mut self, turn: &mut Turn, call: CallNumber) -> bool {
         let has_chance = |hold: &&Hold| !self.permits.0.is_empty() && !self.objections.has(hold);
         let Some(hold) = self.holds.get(call).filter(has_chance) else { return false };
-        let is_claimed = self.permits.0.iter_mut().any(|live| live.claim(hold, turn.now));
-        self.redeem_next(turn);
-        is_claimed
+        self.permits.0.iter_mut().any(|live| live.claim(hold, turn.now))
     }
 
     /// Its session has been cancelled for a permit's sake.
@@ -50,9 +53,16 @@ impl Authority {
         }
     }
 
-    pub(super) fn redeem_next(&mut self, turn: &mut Turn) {
+    /// After every event, since many can make a permit's next call ready.
+    pub fn redeem_next(&mut self, turn: &mut Turn) {
         let mut unattended = Vec::new();
         for live in &mut self.permits.0 {
+            match live.pace {
+                Pace::Behind(_, until) if turn.now < until => continue,
+                _ if live.queue.is_empty() && live.redeeming.is_none() => live.pace = Pace::AsSent,
+                Pace::Behind(..) => live.pace = Pace::NextOfBacklog,
+                Pace::AsSent | Pace::NextOfBacklog => {}
+            }
             while live.redeeming.is_none()
                 && let Some(&number) =
                     live.queue.front().filter(|call| !self.sessions.contains_key(call))
@@ -84,12 +94,15 @@ impl Authority {
                 announce_end(turn, live, &format!("its {MAX_USES} calls are used"));
             }
         }
-        let news = match (result, live) {
+        match (result, live) {
             (Ok(_), _) if !self.holds.is_attended(call) => {
                 self.leave_unused(turn, call, permit);
                 None
             }
-            (Ok(grant), Some(_)) => {
+            (Ok(grant), Some(live)) => {
+                if live.pace != Pace::AsSent {
+                    live.pace = Pace::behind(call, turn.now);
+                }
                 let (mut hold, stage) = self.holds.take(call)?;
                 // A recalled call may have used up its own time in waiting.
                 hold.expires_at = turn.now + hold.approval.ttl_ms as i64;
@@ -107,9 +120,7 @@ impl Authority {
                 self.ask_approvers_of(turn, [call].into_iter().chain(behind));
                 None
             }
-        };
-        self.redeem_next(turn);
-        news
+        }
     }
 
     pub fn end_permits(&mut self, turn: &mut Turn, why: &str, is_over: impl Fn(&Live) -> bool) {

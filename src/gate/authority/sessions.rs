@@ -98,7 +98,7 @@ impl Authority {
         given: Option<Given>,
     ) -> Addressed {
         let question = self.sessions.remove(&call)?;
-        let news = match (&question.recalled_for, decision) {
+        match (&question.recalled_for, decision) {
             (Some(permit), Err(refusal))
                 if refusal.outcome == Outcome::Cancelled && self.holds.get(call).is_some() =>
             {
@@ -132,9 +132,7 @@ impl Authority {
                 }
             }
             (_, decision) => self.settle(turn, call, question, decision, given),
-        };
-        self.redeem_next(turn);
-        news
+        }
     }
 
     fn settle(
@@ -243,7 +241,7 @@ impl Authority {
                 None
             }
             Unwritten::Decision(grant, live) => {
-                live.into_iter().for_each(|live| self.begin_permit(turn, *live));
+                live.into_iter().for_each(|live| self.begin_permit(turn, call, *live));
                 self.conclude(turn, call, Ok(grant))
             }
         }

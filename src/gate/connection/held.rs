@@ -30,7 +30,9 @@ impl Held {
         self.progress_sent += 1;
         self.next_progress_at = now + PROGRESS_EVERY_MS;
         let message = match (hold, permit) {
-            (_, Some(permit)) => format!("Waiting for the runtime to confirm permit {permit}"),
+            (_, Some(permit)) => {
+                format!("Covered by permit {permit}, and waiting for its turn or for the runtime")
+            }
             (Some(Hold { session_id: Some(id), awaited, .. }), _) => {
                 format!(
                     "Waiting for approval from {} in session {id}. Decide in {WHERE_TO_DECIDE}",

@@ -83,6 +83,7 @@ impl Connection {
         if approved.is_none() && !cx.authority.keeps_log && self.policy.version == Version::V1 {
             return self.send(cx, line);
         }
+        cx.authority.on_answered(origin.call);
         let (outcome, next_round, task_id) = read_result(&line, style.as_task);
         let next_round = next_round.zip(approved).and_then(|(round, mut forwarded)| {
             forwarded.hold.end_round().then_some((round, forwarded))

@@ -24,6 +24,8 @@ use crate::transport::lines::Line;
 use crate::transport::stdio::CaughtUp;
 use crate::wire::pb::Envelope;
 
+const MAX_HELD: usize = 5;
+
 struct Session {
     call: CallNumber,
     tally: Tally,
@@ -80,7 +82,7 @@ impl World {
         let mut world = Self {
             core: Switchboard::new(
                 policies::of(&setting, 0),
-                Limits { max_held: 5, ..Limits::DEFAULT },
+                Limits { max_held: MAX_HELD, ..Limits::DEFAULT },
                 GateRun::default(),
                 true,
             ),
@@ -215,9 +217,11 @@ impl World {
 
     /// Lets every session and upstream end, after which nothing may be left waiting.
     pub fn finish(mut self) -> Vec<Met> {
-        while !(self.sessions.is_empty() && self.redeeming.is_empty()) {
+        // Each call of a backlog waits for a time of its own.
+        for _ in 0..4 * MAX_HELD {
             (0..self.sessions.len()).rev().for_each(|index| self.expire(index));
             self.redeem(true);
+            self.take(Step::Wait { ms: TTL_MS });
         }
         self.take(Step::Wait { ms: 10 * TTL_MS });
         self.take(Step::Sync { fails: false });
