@@ -101,14 +101,10 @@ impl PermitWish {
         let under = match self.reach {
             Reach::Under(dir) => Some(dir),
             Reach::Anywhere => None,
-            Reach::Usual => call.permit_folders().into_iter().next().map(|narrowest| {
-                let project = call.source.as_ref().and_then(|source| source.project.clone());
-                // Some hosts start their servers at the root, or in the home folder.
-                let is_project =
-                    |dir: &Path| dir.parent().is_some() && Some(dir) != dirs::home_dir().as_deref();
-                let holds = |dir: &String| Path::new(&narrowest).starts_with(dir);
-                project.filter(|dir| is_project(Path::new(dir)) && holds(dir)).unwrap_or(narrowest)
-            }),
+            Reach::Usual => {
+                let folders = call.permit_folders();
+                call.project_around(&folders).or(folders.into_iter().next())
+            }
         };
         PermitTerms { for_ms: self.for_ms.unwrap_or(usual_ms), under }
     }

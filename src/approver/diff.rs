@@ -69,6 +69,22 @@ pub fn changes(arguments: &Value) -> Vec<Change> {
     Leaves::of(arguments).edits.into_iter().filter(fits).map(change).collect()
 }
 
+/// The start of the first line that an edit changes, by which a row tells edits of one file apart.
+pub fn first_change(arguments: &Value, chars: usize) -> Option<String> {
+    let (sign, line) = Leaves::of(arguments).edits.iter().find_map(|edit| {
+        let (old, new) = (edit.old.1, edit.new.1);
+        let added = line_only_in(new, old).map(|line| ('+', line));
+        added.or_else(|| line_only_in(old, new).map(|line| ('-', line)))
+    })?;
+    let more = if line.chars().nth(chars).is_some() { "…" } else { "" };
+    Some(format!("{sign} {}{more}", line.chars().take(chars).collect::<String>()))
+}
+
+fn line_only_in<'a>(text: &'a str, other: &str) -> Option<&'a str> {
+    let other: HashSet<_> = other.lines().take(MAX_LINES).map(str::trim).collect();
+    text.lines().take(MAX_LINES).map(str::trim).find(|it| !it.is_empty() && !other.contains(it))
+}
+
 /// The runs that both sides share: where each starts in the old and the new, and its length.
 fn shared(old: &[&str], new: &[&str], deadline: Instant) -> Vec<(usize, usize, usize)> {
     let mut found = Capture::new();
@@ -253,6 +269,14 @@ mod tests {
         assert_eq!(sketch("a;\n", "a.b;\nc;\n"), ["-a;", "+a[.b];", "+c;"]);
         assert_eq!(sketch("\tgo\n", "  go \n"), ["-[\t]go", "+[  ]go[ ]"]);
         assert_eq!(sketch("a\n", "a\n  all new \n"), [" a", "+  all new[ ]"]);
+    }
+
+    #[test]
+    fn a_row_names_the_first_line_that_is_added_or_else_removed() {
+        let first = |old, new| first_change(&json!({"oldText": old, "newText": new}), 8);
+        assert_eq!(first("a\n  x = 1\n", "a\n\n  x = 2\n").unwrap(), "+ x = 2");
+        assert_eq!(first("a\nmuch too long\n", "a\n").unwrap(), "- much too…");
+        assert_eq!(first("\ta", "  a"), None);
     }
 
     #[test]

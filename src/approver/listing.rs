@@ -3,6 +3,7 @@
 use hashlink::LinkedHashMap;
 
 use super::card::status;
+use super::diff::first_change;
 use super::fate::{CallerState, RepeatKind, Run};
 use super::held_call::{HeldCall, short_id};
 use super::permits::LivePermit;
@@ -12,6 +13,7 @@ use crate::text;
 use crate::wire::json;
 
 const TARGET_CHARS: usize = 60;
+const CHANGE_CHARS: usize = 30;
 
 /// A row for each call, or for identical ones that wait for `name`, whose ids then follow the table.
 pub fn calls(name: &str, calls: &[HeldCall], with_run: bool) -> String {
@@ -37,6 +39,10 @@ pub fn calls(name: &str, calls: &[HeldCall], with_run: bool) -> String {
             if with_run { call.run.name() } else { "" }.to_owned(),
             notes(same).join(", "),
             subject(call),
+            call.arguments
+                .as_ref()
+                .and_then(|it| first_change(it, CHANGE_CHARS))
+                .unwrap_or_default(),
         ]
     };
     let cells: Vec<_> = rows.values().map(row).collect();
@@ -45,7 +51,9 @@ pub fn calls(name: &str, calls: &[HeldCall], with_run: bool) -> String {
         false => heading,
     };
     let (from, run, notes) = (if_used(3, "FROM"), if_used(6, "RUN"), if_used(7, "NOTES"));
-    let header = ["ID", "CALL", "ASKED BY", from, "APPROVALS", "STATUS", run, notes, "TARGET"];
+    let edit = if_used(9, "FIRST CHANGE");
+    let header =
+        ["ID", "CALL", "ASKED BY", from, "APPROVALS", "STATUS", run, notes, "TARGET", edit];
     let folded = rows.values().filter(|same| same.len() > 1).map(|same| {
         let ids: Vec<_> = same.iter().map(|call| call.short_id()).collect();
         format!("\n{}", text::line(&format!("{} identical calls: {}", ids.len(), ids.join(" "))))

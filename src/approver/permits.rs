@@ -89,7 +89,7 @@ impl HeldCall {
             _ => " It counts only if everyone who approves gives one, and then the narrowest does.",
         };
         Ok(format!(
-            "For {span}, this caller's {scope} run without asking anyone, where the same rule decides them: up to {MAX_USES} calls, with those that are waiting now.{others}"
+            "For {span}, {scope} run without asking anyone. That holds for this caller under this rule, for up to {MAX_USES} calls, and includes those that wait now.{others}"
         ))
     }
 
@@ -109,7 +109,19 @@ impl HeldCall {
                 && paths.iter().all(|(path, _)| path.starts_with(dir))
         };
         let folders = first.ancestors().skip(usize::from(!is_folder)).filter(holds_all);
-        folders.take(FOLDERS_SUGGESTED).map(|dir| dir.display().to_string()).collect()
+        let mut folders: Vec<_> = folders.map(|dir| dir.display().to_string()).collect();
+        let project = self.project_around(&folders);
+        folders.truncate(FOLDERS_SUGGESTED);
+        folders.extend(project.filter(|dir| !folders.contains(dir)));
+        folders
+    }
+
+    /// The one of `folders` that is the call's project. Some hosts start their servers in the home
+    /// folder, which is no project.
+    pub(super) fn project_around(&self, folders: &[String]) -> Option<String> {
+        let project = Path::new(self.source.as_ref()?.project.as_ref()?);
+        let is_home = Some(project) == dirs::home_dir().as_deref();
+        folders.iter().find(|dir| Path::new(dir) == project && !is_home).cloned()
     }
 }
 

@@ -3,7 +3,7 @@
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::approver::diff::{Change, changes};
+use crate::approver::diff::{Change, changes, first_change};
 use crate::approver::fields::{Field, fields};
 use crate::approver::{
     CallerState, HeldCall, HistoryPage, LivePermit, Notice, NoticeKind, ProblemKind, Run, Snapshot,
@@ -90,6 +90,7 @@ pub struct Summary {
     context_id: Shown,
     commitment_hash: Option<Shown>,
     target: Option<Shown>,
+    first_change: Option<Shown>,
     host: Option<Shown>,
     project: Option<Shown>,
     destructive: bool,
@@ -216,6 +217,9 @@ impl Summary {
             context_id: shown(&call.context_id),
             commitment_hash: call.commitment_hash.as_ref().map(shown),
             target: call.brief_target(PREVIEW_CHARS).map(shown),
+            first_change: (call.arguments.as_ref())
+                .and_then(|arguments| first_change(arguments, PREVIEW_CHARS))
+                .map(shown_writing),
             host: source.and_then(|source| source.host.as_ref()).map(shown),
             project: source.and_then(|source| source.project.as_ref()).map(shown),
             destructive: call.is_destructive(),

@@ -3,9 +3,10 @@
 use std::collections::BTreeSet;
 use std::fmt::Debug;
 
-use similar::{Algorithm, ChangeTag};
+use serde_json::{Map, Value};
+use similar::{Algorithm, DiffTag};
 
-use super::{Policy, Server};
+use super::{Policy, RuleText, Server};
 
 /// Rules that are written for other servers must never decide the calls of those that run.
 #[derive(Debug, thiserror::Error)]
@@ -42,14 +43,20 @@ impl Policy {
         };
         let (before, after) = (texts(old), texts(self));
         for run in similar::capture_diff_slices(Algorithm::Patience, &before, &after) {
-            changes.extend(run.iter_changes(&before, &after).filter_map(|change| {
-                let (sign, index) = match change.tag() {
-                    ChangeTag::Equal => return None,
-                    ChangeTag::Delete => ('-', change.old_index()?),
-                    ChangeTag::Insert => ('+', change.new_index()?),
-                };
-                Some(format!("{sign} rules[{index}] {}", change.value().0))
-            }));
+            let (DiffTag::Delete | DiffTag::Insert | DiffTag::Replace, old, new) =
+                run.as_tag_tuple()
+            else {
+                continue;
+            };
+            let pairs = old.clone().zip(new.clone());
+            let edits = pairs.map(|(was, is)| edits_of_rule(is, &before[was], &after[is]));
+            match edits.collect::<Option<Vec<_>>>().filter(|_| old.len() == new.len()) {
+                Some(edits) => changes.extend(edits.concat()),
+                None => {
+                    changes.extend(old.map(|at| format!("- rules[{at}] {}", before[at].0)));
+                    changes.extend(new.map(|at| format!("+ rules[{at}] {}", after[at].0)));
+                }
+            }
         }
         Ok(changes)
     }
@@ -70,4 +77,17 @@ impl Policy {
         ];
         own.into_iter().chain(self.servers.iter().map(timeout)).collect()
     }
+}
+
+/// A line for each key that differs. `None` if they are rules for different tools.
+fn edits_of_rule(index: usize, old: &RuleText, new: &RuleText) -> Option<Vec<String>> {
+    let members = |rule: &RuleText| serde_json::from_str::<Map<String, Value>>(&rule.0).ok();
+    let (old, new) = (members(old)?, members(new)?);
+    let tool = new.get("tool").filter(|tool| Some(*tool) == old.get("tool"))?;
+    let keys: BTreeSet<_> = old.keys().chain(new.keys()).collect();
+    let edit = |key: &String| {
+        let [was, is] = [&old, &new].map(|it| it.get(key).map_or("none".into(), Value::to_string));
+        (was != is).then(|| format!("rules[{index}].{key}, for {tool}: {was} → {is}"))
+    };
+    Some(keys.into_iter().filter_map(edit).collect())
 }

@@ -42,6 +42,15 @@ scenario("a permit says what it covers, counts its uses, and can be revoked", as
   await waitingCount(page, 2);
 });
 
+scenario("the project is among a permit's folders, however deep the file lies", async (world) => {
+  const page = await world.open();
+  project(world).edit("a/b/c/d/e/f.js");
+  await ready(page);
+  await page.click("#permit");
+  const folders = await page.locator("#permit-under option").allTextContents();
+  assert.deepEqual(folders.slice(4), [`inside ${realpathSync(world.folder)}`, "with any arguments"]);
+});
+
 scenario("the keyboard gives a permit only once its sentence is on show", async (world) => {
   const page = await world.open();
   const result = project(world).edit("src/a.js");

@@ -82,6 +82,13 @@ scenario("calls are listed in the order sent", async (world) => {
   assert.deepEqual(await page.locator(".row .preview").allTextContents(), paths);
 });
 
+scenario("edits of one file are told apart in the list", async (world) => {
+  const page = await world.open();
+  for (const newText of ["x = 2", ""]) world.call("edit_file", { path: "/a.js", oldText: "x = 1", newText });
+  await waitingCount(page, 2);
+  assert.deepEqual(await page.locator(".row .asked-line").allTextContents(), ["+ x = 2", "- x = 1"]);
+});
+
 scenario("identical calls share a row, and an approval is of one of them", async (world) => {
   const page = await world.open();
   const [first, ...others] = [1, 2, 3].map(() => world.call("write_note", { text: "same" }));

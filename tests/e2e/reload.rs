@@ -80,6 +80,23 @@ fn each_gate_on_the_file_takes_it_and_tells_its_host_of_a_changed_list() {
 }
 
 #[test]
+fn an_edited_rule_is_reported_by_its_keys_and_another_rule_whole() {
+    let world = World::new();
+    let only = |rule: Value| policy_v2(json!([rule]));
+    let mut gate = world.gate(&only(rule("read_note", "allow")));
+    assert_eq!(tools(&mut gate), ["read_note"]);
+    let edited = merged(rule("read_note", "deny"), json!({"description": "Private."}));
+    assert_has(
+        &reload(&world, &only(edited)).success(),
+        "changes:\n  rules[0].description, for \"read_note\": none → \"Private.\"\n  \
+         rules[0].effect, for \"read_note\": \"allow\" → \"deny\"\n",
+    );
+    let printed = reload(&world, &only(rule("write_note", "allow"))).success();
+    assert_has(&printed, "  - rules[0] {");
+    assert_has(&printed, "  + rules[0] {\"effect\":\"allow\",\"tool\":\"write_note\"}\n");
+}
+
+#[test]
 fn held_calls_are_judged_again() {
     let world = World::new();
     let names = ["kept", "denied", "allowed", "moved"];

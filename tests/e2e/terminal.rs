@@ -50,7 +50,9 @@ fn a_card_has_the_target_first_a_diff_and_what_the_hash_leaves_out() {
     assert_snapshot("terminal_card", &card);
     let raw = alice(&world, &["show", &id, "--raw"]).success();
     assert_has(&raw, "edits[0].oldText:\n      │ let n = 1;␍");
-    assert_has(&alice(&world, &["list"]).success(), "bob rejected");
+    let list = alice(&world, &["list"]).success();
+    assert_has(&list, "bob rejected");
+    assert_has(&list, "  + let n = 2;");
 }
 
 #[test]

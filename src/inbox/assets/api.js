@@ -14,6 +14,7 @@ import { secret } from "./secret.js";
  * @property {string} id
  * @property {string} title
  * @property {string | null} target
+ * @property {string | null} first_change
  * @property {string} preview
  * @property {string} asked_by
  * @property {string | null} host

@@ -117,7 +117,9 @@ class Row {
     setChildren(this.#what, [call.flaw ?? call.target ?? call.preview], (text) =>
       text === call.target ? pathEnd(text) : element("span", "preview", text || "no arguments"),
     );
-    setText(this.#asked, `${call.asked_by} · ${askedAt(call)}`);
+    // Edits of one file differ in nothing else that a row has.
+    setText(this.#asked, call.first_change ?? `${call.asked_by} · ${askedAt(call)}`);
+    this.#asked.classList.toggle("preview", call.first_change !== null);
     setText(this.#remark, ...remark(call, isCurrent));
     this.#button.classList.toggle("flawed", call.flaw !== null && isOpen(call));
     this.#button.ariaCurrent = String(isSelected);

@@ -97,6 +97,7 @@ function choiceRow(tick, calls) {
     const times = calls.length > 1 ? element("span", "times", `×${calls.length}`) : "";
     const what = call.target ? pathEnd(call.target) : element("span", "preview", call.preview);
     label.append(element("span", "name", titleOf(call)), times, what);
+    if (call.first_change) label.append(element("span", "preview", call.first_change));
   }
   return element("li", "", label);
 }
