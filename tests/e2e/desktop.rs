@@ -20,6 +20,12 @@ struct Desktop {
 
 impl Desktop {
     fn start() -> Self {
+        let mut desktop = Self::without_dunst();
+        desktop.start_dunst();
+        desktop
+    }
+
+    fn without_dunst() -> Self {
         let mut desktop = Self { world: World::new(), daemons: Vec::new() };
         desktop.world.write("bus.conf", BUS);
         let address = format!("--address=unix:path={}", desktop.world.path("bus").display());
@@ -32,13 +38,17 @@ impl Desktop {
         world.set("USER", "login");
         let script = "{ env; echo \"PARENT=$PPID\"; } > \"$0.env\"; echo \"$1\" >> \"$0.links\"";
         world.set("BROWSER", format!("sh {}", world.write("browser", script).display()));
+        desktop
+    }
+
+    fn start_dunst(&mut self) {
+        let world = &self.world;
         world.write("dunstrc", "[global]\nmarkup = full\n");
         let mut dunst = world.program("dunst", &["-config", "dunstrc", "-print"]);
         dunst.env_remove("WAYLAND_DISPLAY").stderr(Stdio::null());
         dunst.stdout(std::fs::File::create(world.path("printed")).unwrap());
-        desktop.daemons.push(dunst.spawn().expect("dunst"));
-        eventually(|| (desktop.dunstctl(&["count"]).code == 0).then_some(()));
-        desktop
+        self.daemons.push(dunst.spawn().expect("dunst"));
+        eventually(|| (self.dunstctl(&["count"]).code == 0).then_some(()));
     }
 
     /// Gives the first line that it prints.
@@ -320,6 +330,17 @@ fn with_a_stripped_environment_a_click_asks_the_service_manager_or_says_what_to_
         }
         desktop.world.vote("alice", "reject", &id);
     }
+}
+
+#[test]
+#[ignore = "needs dbus, dunst and xvfb"]
+fn a_daemon_that_starts_late_is_told_of_what_waits() {
+    let mut desktop = Desktop::without_dunst();
+    let mut gate = desktop.world.gate(&policy(&["alice"]));
+    hold(&mut gate, "early");
+    gate.await_stderr(WARNING);
+    desktop.start_dunst();
+    desktop.await_sent("Approval needed: notes/write_note");
 }
 
 #[test]

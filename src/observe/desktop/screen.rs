@@ -5,6 +5,7 @@ use std::pin::pin;
 use std::sync::Once;
 use std::time::Duration;
 
+use notify_rust::error::Error;
 use notify_rust::{Notification, Timeout};
 use tokio::sync::{mpsc, watch};
 use tokio::time::{Instant, sleep_until, timeout};
@@ -16,6 +17,8 @@ use crate::os::notifications::{CAN_REPLACE, CLICK, HEARS_CLICKS, Response, Shown
 
 /// Calls that arrive within this of a notification share the next.
 const PAUSE: Duration = Duration::from_millis(if CAN_REPLACE { 500 } else { 10_000 });
+/// A daemon may start after the gate, as at a login.
+const RETRY: Duration = Duration::from_secs(if CAN_REPLACE { 5 } else { 10 });
 const DAEMON_PATIENCE: Duration = Duration::from_secs(5);
 
 enum News {
@@ -46,8 +49,8 @@ pub async fn follow(mut waiting: watch::Receiver<Waiting>, opener: Opener) {
             },
             () = sleep_until(pause_ends), if is_stale => {
                 let announcement = waiting.borrow_and_update().announcement();
-                screen.update(announcement).await;
-                (is_stale, pause_ends) = (false, Instant::now() + PAUSE);
+                is_stale = screen.update(announcement).await.map_err(warn).is_err();
+                pause_ends = Instant::now() + if is_stale { RETRY } else { PAUSE };
             }
             Some(news) = heard.recv() => match news {
                 News::Response(_, Response::Clicked) => {
@@ -68,13 +71,14 @@ pub async fn follow(mut waiting: watch::Receiver<Waiting>, opener: Opener) {
 }
 
 impl Screen {
-    async fn update(&mut self, announcement: Option<Announcement>) {
+    async fn update(&mut self, announcement: Option<Announcement>) -> Result<(), Error> {
         let Some(Announcement { title, body, newest, expires_at }) = announcement else {
-            return self.close().await;
+            self.close().await;
+            return Ok(());
         };
         // What was dismissed comes back only for a new call.
         if newest <= self.announced && !(CAN_REPLACE && self.shown.is_some()) {
-            return;
+            return Ok(());
         }
         let mut notification = notification(&title, &body);
         // So that it goes even if the gate is killed. The protocol's number is signed, and 0 is never.
@@ -85,11 +89,11 @@ impl Screen {
         } else {
             notification.body(&format!("{body}\nTo decide, run: macp-mcp inbox"));
         }
-        (self.sent, self.announced) = (self.sent + 1, self.announced.max(newest));
-        let (number, news) = (self.sent, self.news.clone());
+        let (number, news) = (self.sent + 1, self.news.clone());
         let respond = move |response| drop(news.send(News::Response(number, response)));
-        let shown = patiently(Shown::new(notification, self.shown.as_ref(), respond)).await;
-        self.shown = shown.map_err(warn).ok();
+        let shown = patiently(Shown::new(notification, self.shown.as_ref(), respond)).await?;
+        (self.shown, self.sent, self.announced) = (Some(shown), number, self.announced.max(newest));
+        Ok(())
     }
 
     async fn close(&mut self) {
