@@ -1,5 +1,7 @@
 //! A gate's session, read as an approver must read it: the call comes from the hashed preimage alone.
 
+use std::collections::BTreeMap;
+
 use prost::Message;
 use serde::Serialize;
 use serde_json::Value;
@@ -302,13 +304,16 @@ impl HeldCall {
     }
 
     /// The same for waiting calls that one row can stand for: one call, from one asker, host and
-    /// project. Any other call has its own.
+    /// project, with the same votes and the same news of its caller. Any other call has its own.
     pub fn group(&self) -> String {
         if self.state != State::Waiting || self.flaw.is_some() {
             return self.session_id.clone();
         }
         let place = self.source.as_ref().map(|source| (&source.host, &source.project));
-        json::sha256(serde_json::json!([self.context_id, self.asked_by, place]).to_string())
+        let votes: BTreeMap<_, _> = self.ballots.iter().map(|it| (&it.voter, it.vote)).collect();
+        let caller = self.caller.filter(|caller| *caller != CallerState::Waiting);
+        let shared = serde_json::json!([self.context_id, self.asked_by, place, votes, caller]);
+        json::sha256(shared.to_string())
     }
 
     /// Such as `1/2`: the approvals so far, and those needed.

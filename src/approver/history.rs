@@ -65,7 +65,10 @@ impl Words {
             missing.retain(|word| !text.contains(*word));
         };
         names.iter().flatten().for_each(|name| read(name));
-        ballots.iter().flat_map(|ballot| [&ballot.voter, &ballot.reason]).for_each(|it| read(it));
+        ballots
+            .iter()
+            .flat_map(|it| [&it.voter, it.vote.past_tense(), &it.reason])
+            .for_each(&mut read);
         let mut values = vec![arguments];
         while let Some(value) = values.pop() {
             match value {

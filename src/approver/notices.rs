@@ -20,6 +20,7 @@ pub enum NoticeKind {
     Repeat,
     Caller,
     Rejection,
+    Permit,
     Run,
 }
 
@@ -33,8 +34,9 @@ impl HeldCall {
             (NoticeKind::Caller, self.about_caller().map(str::to_owned)),
         ];
         let rejections = self.rejections().map(|text| (NoticeKind::Rejection, Some(text)));
-        let notices =
-            notices.into_iter().chain(rejections).chain([(NoticeKind::Run, self.about_run())]);
+        let results =
+            [(NoticeKind::Permit, self.about_permit()), (NoticeKind::Run, self.about_run())];
+        let notices = notices.into_iter().chain(rejections).chain(results);
         notices.filter_map(|(kind, text)| Some(Notice { kind, text: text? })).collect()
     }
 
@@ -61,6 +63,12 @@ impl HeldCall {
             "" => format!("{} rejected this call, and gave no reason.", ballot.voter),
             reason => format!("{} rejected this call: {reason}", ballot.voter),
         })
+    }
+
+    /// Only if someone gave one in vain.
+    pub(super) fn about_permit(&self) -> Option<String> {
+        self.ballots.iter().find(|ballot| ballot.permit.is_some())?;
+        Some(format!("No permit came about, since {}.", self.why_no_permit()?))
     }
 
     /// Nothing, where `run` is what the state would lead anyone to expect.

@@ -6,6 +6,7 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 use prost::Message;
 use serde::Serialize;
 
+use super::fate::CallerState;
 use super::held_call::{HeldCall, State};
 use super::{Approver, ApproverError, READS_AT_ONCE, Result};
 use crate::macp::session::{Session, history};
@@ -82,6 +83,11 @@ impl HeldCall {
             return Err(refuse(format!("its folder's name is over {MAX_FOLDER_BYTES} bytes")));
         }
         let under = terms.under.iter().map(bind).collect::<Result<_>>()?;
+        if let Some(why) = self.why_no_permit() {
+            return Ok(format!(
+                "No permit can come about, since {why}. The vote is for this call alone."
+            ));
+        }
         let scope = Permit::new(server, tool, terms.for_ms, 0, under).scope();
         let span = text::duration(terms.for_ms.try_into().unwrap_or(i64::MAX));
         let others = match self.threshold {
@@ -91,6 +97,21 @@ impl HeldCall {
         Ok(format!(
             "For {span}, {scope} run without asking anyone. That holds for this caller under this rule, for up to {MAX_USES} calls, and includes those that wait now.{others}"
         ))
+    }
+
+    /// `None` if it has given one, or still could.
+    pub(super) fn why_no_permit(&self) -> Option<String> {
+        let gave_none =
+            self.ballots.iter().find(|it| it.vote == Vote::Approve && it.permit.is_none());
+        Some(match (self.state, gave_none) {
+            _ if self.granted_permit.is_some() => return None,
+            (_, Some(ballot)) => format!("{} approved without one", ballot.voter),
+            (State::Waiting | State::Suspended, None) => {
+                (self.caller == Some(CallerState::Gone)).then(|| "its gate is gone".to_owned())?
+            }
+            (State::Approved, None) => "the gate granted none".to_owned(),
+            (state, None) => format!("the call ended as {}", state.name()),
+        })
     }
 
     /// The folders that a permit might be limited to, the narrowest first.

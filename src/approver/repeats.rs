@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::fate::{CallerState, Doubt, Repeat, RepeatKind, Run};
 use super::held_call::{HeldCall, State};
-use crate::model::tally::Vote;
+use crate::model::tally;
 use crate::wire::pb::SessionMetadata;
 
 /// How long before a call was held another may have been decided, and still be worth a word.
@@ -19,6 +19,8 @@ pub struct Precedents<'a>(HashMap<&'a str, Twins<'a>>);
 #[derive(Default)]
 struct Twins<'a> {
     first_waiting: Option<&'a HeldCall>,
+    /// It waits, with a vote against it.
+    contested: Option<&'a HeldCall>,
     last_run: Option<(&'a HeldCall, Run)>,
     last_rejected: Option<(&'a HeldCall, Run)>,
 }
@@ -29,12 +31,15 @@ impl<'a> Precedents<'a> {
             return;
         }
         let twins = self.0.entry(&call.context_id).or_default();
-        let is_rejected = call.ballots.iter().any(|ballot| ballot.vote == Vote::Reject);
+        let is_rejected = tally::has_rejection(&call.ballots);
         let last = match (call.state, run) {
             (State::Waiting, _) => {
                 let is_first = twins.first_waiting.is_none_or(|first| call.order() < first.order());
                 if is_first && caller != Some(CallerState::Gone) {
                     twins.first_waiting = Some(call);
+                }
+                if is_rejected && twins.contested.is_none_or(|first| call.order() < first.order()) {
+                    twins.contested = Some(call);
                 }
                 return;
             }
@@ -60,12 +65,14 @@ impl<'a> Precedents<'a> {
             let age = call.started_at_unix_ms.saturating_sub(twin.last_message_at);
             (age <= within || run == Run::Running).then_some((twin, run, kind))
         };
-        let ended = [
+        let contested = twins.contested.filter(|_| !tally::has_rejection(&call.ballots));
+        let voted_on = [
+            contested.map(|twin| (twin, Run::NotRun, RepeatKind::Rejected)),
             recent(twins.last_run, RAN_WITHIN_MS, RepeatKind::Ran),
             recent(twins.last_rejected, REJECTED_WITHIN_MS, RepeatKind::Rejected),
         ];
         let waiting = twins.first_waiting.filter(|first| first.order() < call.order());
-        let (twin, run, kind) = (ended.into_iter().flatten())
+        let (twin, run, kind) = (voted_on.into_iter().flatten())
             .max_by_key(|(twin, ..)| twin.last_message_at)
             .or(waiting.map(|first| (first, Run::NotRun, RepeatKind::Waiting)))?;
         Some(Repeat { kind, session_id: twin.session_id.clone(), run })

@@ -4,7 +4,6 @@ use std::time::Duration;
 
 use tokio::time::{sleep, timeout};
 
-use super::fate::CallerState;
 use super::held_call::{HeldCall, State, short_id};
 use super::notices::NoticeKind;
 use super::{Approver, Result};
@@ -35,7 +34,9 @@ impl Approver {
             vec![format!("{name} {verb}: {title} ({id}), which has {} approvals.", call.tally())];
         let about_caller = call.notices().into_iter().filter(|it| it.kind == NoticeKind::Caller);
         report.extend(about_caller.map(|notice| notice.text));
-        if let Some(terms) = permit {
+        if let Some(none) = call.about_permit().filter(|_| permit.is_some()) {
+            report.push(none);
+        } else if let Some(terms) = permit {
             let covers = call.permit_covers(&terms).unwrap_or_default();
             report.push(format!("With a permit: {covers}"));
             report.push(self.what_came_of_permit(&call).await);
@@ -44,9 +45,6 @@ impl Approver {
     }
 
     async fn what_came_of_permit(&self, call: &HeldCall) -> String {
-        if call.caller == Some(CallerState::Gone) {
-            return "No permit came about, since its gate is gone.".to_owned();
-        }
         if call.threshold.is_none_or(|threshold| call.approvals < threshold) {
             return "There is no permit yet: the call needs more approvals.".to_owned();
         }
@@ -67,17 +65,7 @@ impl Approver {
     /// `None` while it is too soon to say.
     async fn look_for_permit(&self, id: &str) -> Result<Option<String>> {
         let call = self.read(id).await?;
-        let Some(permit) = &call.granted_permit else {
-            let gave_none =
-                call.ballots.iter().find(|it| it.vote == Vote::Approve && it.permit.is_none());
-            let why = match (call.state, gave_none) {
-                (State::Waiting | State::Suspended, _) => return Ok(None),
-                (State::Approved, Some(ballot)) => format!("{} approved without one", ballot.voter),
-                (State::Approved, None) => "the gate granted none".to_owned(),
-                (state, _) => format!("the call ended as {}", state.name()),
-            };
-            return Ok(Some(format!("No permit came about: {why}.")));
-        };
+        let Some(permit) = &call.granted_permit else { return Ok(call.about_permit()) };
         let (short, until) = (short_id(&permit.id), text::timestamp(permit.expires_at_unix_ms));
         let session = self.client.metadata(&permit.id).await?;
         if State::of(&session, clock::wall_ms()).has_ended() {

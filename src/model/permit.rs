@@ -1,5 +1,7 @@
 //! Permits: an approval of one call that also covers calls like it for a while.
 
+use std::path::Path;
+
 use serde::{Deserialize, Serialize};
 
 use crate::text;
@@ -58,6 +60,13 @@ pub struct Issued {
     pub project: Option<String>,
 }
 
+impl Bound {
+    fn lies_within(&self, wide: &Self) -> bool {
+        Path::new(&self.dir).ancestors().skip(1).any(|dir| dir == Path::new(&wide.dir))
+            && wide.arguments.iter().all(|name| self.arguments.contains(name))
+    }
+}
+
 impl Permit {
     pub fn new(server: &str, tool: &str, for_ms: u64, now: i64, under: Vec<Bound>) -> Self {
         Self {
@@ -75,7 +84,9 @@ impl Permit {
     pub fn scope(&self) -> String {
         let bound =
             |Bound { dir, arguments }: &Bound| format!("{} inside {dir}", arguments.join(" and "));
-        let bounds: Vec<_> = self.under.iter().map(bound).collect();
+        // A folder around another adds no limit, and naming it would read as a second place to go.
+        let counts = |wide: &&Bound| !self.under.iter().any(|narrow| narrow.lies_within(wide));
+        let bounds: Vec<_> = self.under.iter().filter(counts).map(bound).collect();
         let limit =
             if bounds.is_empty() { "any arguments".to_owned() } else { bounds.join(", and ") };
         format!("calls of {}/{} with {limit}", self.server, self.tool)

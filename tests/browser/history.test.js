@@ -63,6 +63,8 @@ scenario("a decision that 200 calls have followed is found by paging and by sear
   await listed(211);
   assert.equal(await page.isVisible("#older"), false);
 
+  await page.fill("#search", "approved");
+  await listed(1);
   await page.fill("#search", "no such thing");
   await shows(page, "#no-rows", "No call matches");
   await page.fill("#search", "needle");

@@ -82,6 +82,20 @@ scenario("a rule that offers no permit has no button, and Approve gives none", a
   assert.doesNotMatch(await page.innerText("aside"), /permit/);
 });
 
+scenario("no permit is promised once a colleague has approved without one", async (world) => {
+  const page = await world.open();
+  const result = world.call("migrate", {});
+  await ready(page);
+  const [{ session_id }] = await world.waitingFor("bob");
+  await world.run("approvals", "approve", session_id, "--as", "bob");
+  await shows(page, "#tally", "1 of 2");
+  await page.click("#permit");
+  await shows(page, "#permit-covers", "No permit can come about, since bob approved without one");
+  await page.click("#grant");
+  await result;
+  await shows(page, "#notices", "No permit came about, since bob approved without one");
+});
+
 scenario("the demo shows a diff, and its permit releases the second edit", async (world) => {
   const demo = world.start(["demo", "--inbox", "--no-open"]);
   const page = await world.visit(await demo.line(/http:\S+/));

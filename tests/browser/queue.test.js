@@ -134,3 +134,18 @@ scenario("a colleague's rejection is in the row and beside Approve", async (worl
   await shows(page, "#card footer", "bob rejected this call: not on a Friday");
   assert.equal(await page.isEnabled("#approve"), true);
 });
+
+scenario("a rejection is not hidden behind an identical call, and a long one is not called arguments", async (world) => {
+  const page = await world.open();
+  for (let sent = 0; sent < 2; sent++) world.call("deploy", {});
+  await shows(page, ".row .times", "×2");
+  const [, { session_id }] = await world.waitingFor("bob");
+  await world.run("approvals", "reject", session_id, "--as", "bob", "--reason", "not today ".repeat(50));
+  await shows(page, ".row:has-text('Rejected by bob')", "deploy");
+  assert.equal(await page.locator(".row").count(), 2);
+  await page.click(".row");
+  await shows(page, "#notices", "The same call was rejected");
+  await page.click(".row:has-text('Rejected by bob')");
+  await shows(page, "#voters", "not today");
+  await shows(page, "#note", "exactly these arguments");
+});

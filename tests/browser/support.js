@@ -48,6 +48,7 @@ const RULES = [
   rule("deploy", { participants: ["alice", "bob", "carol"], description: "Deploys need <b>two</b>." }),
   rule("brief", { ttl_ms: 5000 }),
   rule("edit_file", { permit_ms: 3_600_000 }),
+  rule("migrate", { participants: ["alice", "bob"], threshold: 2, permit_ms: 3_600_000 }),
   rule("*"),
 ];
 

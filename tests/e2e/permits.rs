@@ -240,7 +240,11 @@ fn several_approvers_give_the_narrowest_permit_and_only_if_each_gives_one() {
 
     let (call, session) = (gate.begin_call("write_note", arguments), world.held());
     permit_as(&world, "alice", &session, &["--for", "10m", "--under", "a"]).success();
-    permit_as(&world, "bob", &session, &["--for", "1h", "--under", "a/b"]).success();
+    let said = permit_as(&world, "bob", &session, &["--for", "1h", "--under", "a/b"]).success();
+    assert_has(
+        &said,
+        &format!("for calls of notes/write_note with path inside {}. To end", at("a/b")),
+    );
     gate.reply(&call);
     let permit = live(&world).remove(0);
     assert_eq!(
@@ -292,6 +296,25 @@ fn waiting_calls_are_released_in_the_order_sent_but_not_over_a_rejection() {
     world.vote("alice", "approve", &world.held());
     gate.reply(&again);
     assert!(gate.call("write_note", json!({"text": "7"}))["result"]["_meta"][PERMIT].is_object());
+}
+
+#[test]
+fn a_permit_leaves_a_contested_call_waiting_though_its_twin_was_approved() {
+    let world = World::new();
+    let mut gate = world.gate(&offering(json!({"participants": ["alice", "bob"], "threshold": 1})));
+    let calls =
+        ["same", "same", "other"].map(|it| gate.begin_call("write_note", json!({"text": it})));
+    let ids = world.await_held("alice", 3);
+    world.vote("bob", "reject", &ids[1]);
+    assert_eq!(world.waiting("alice")[0]["repeats"]["kind"], "rejected");
+    world.vote("alice", "approve", &ids[0]);
+    gate.reply(&calls[0]);
+    permit_as(&world, "alice", &ids[2], &["--for", "5m"]).success();
+    gate.reply(&calls[2]);
+    assert!(gate.call("write_note", json!({}))["result"]["_meta"][PERMIT].is_object());
+
+    world.vote("alice", "approve", &ids[1]);
+    assert_eq!(gate.reply(&calls[1])["result"]["_meta"][COMMITMENT]["session_id"], ids[1]);
 }
 
 #[test]

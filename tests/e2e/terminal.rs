@@ -89,7 +89,13 @@ fn an_approval_that_will_run_nothing_says_so() {
     gate.begin_call("write_note", json!({}));
     let id = world.held();
     gate.kill();
-    assert_has(&alice(&world, &["list"]).success(), "gate gone");
+    // A host that restarts sends the call again, and that one must not hide behind the dead one.
+    let mut gate = world.gate(&policy(json!({})));
+    gate.begin_call("write_note", json!({}));
+    world.await_held("alice", 2);
+    let list = alice(&world, &["list"]).success();
+    let are_gone: Vec<_> = list.lines().skip(1).map(|row| row.contains("gate gone")).collect();
+    assert_eq!(are_gone, [true, false], "{list}");
     let said = alice(&world, &["approve", &id, "--for", "1m"]).success();
     assert_has(&said, "An approval will run nothing");
     assert_has(&said, "No permit came about");

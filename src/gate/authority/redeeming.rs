@@ -21,7 +21,8 @@ impl Authority {
         waiting.sort_unstable_by_key(|(call, _)| **call);
         for (call, session) in waiting {
             let is_claimed = |hold| !self.objections.has(hold) && live.claim(hold, turn.now);
-            if session.recalled_for.is_none() && self.holds.get(*call).is_some_and(is_claimed) {
+            let is_free = session.recalled_for.is_none() && !session.is_contested;
+            if is_free && self.holds.get(*call).is_some_and(is_claimed) {
                 session.recalled_for = Some(live.id().to_owned());
                 turn.ask(Effect::Withdraw(*call));
             }

@@ -24,6 +24,8 @@ pub struct Question {
     rule: RuleText,
     /// The permit for whose sake its session is being cancelled.
     pub recalled_for: Option<String>,
+    /// It has a vote against it, which the approval of an identical call does not lift.
+    pub is_contested: bool,
 }
 
 /// What goes no further until its record is written.
@@ -81,7 +83,8 @@ impl Authority {
     }
 
     pub fn on_counted(&mut self, call: CallNumber, awaited: Vec<String>, has_rejection: bool) {
-        if let Some(question) = self.sessions.get(&call).filter(|_| has_rejection) {
+        if let Some(question) = self.sessions.get_mut(&call).filter(|_| has_rejection) {
+            question.is_contested = true;
             self.objections.set(&question.caller, &question.call, true);
         }
         if let Some((mut hold, stage)) = self.holds.take(call) {
@@ -262,7 +265,9 @@ impl Authority {
             hold.source.clone(),
         ));
         let (caller, rule) = (hold.caller.clone(), hold.rule.clone());
-        self.sessions.insert(number, Question { call, approval, caller, rule, recalled_for: None });
+        let (recalled_for, is_contested) = (None, false);
+        self.sessions
+            .insert(number, Question { call, approval, caller, rule, recalled_for, is_contested });
     }
 
     /// A grant for a call that was cancelled meanwhile ends here, unused.

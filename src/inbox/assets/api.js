@@ -6,7 +6,7 @@ import { secret } from "./secret.js";
  * @typedef {"approve" | "reject" | "abstain"} Vote
  * @typedef {{name: string, is_me: boolean, vote: Vote | null, reason: string, permit: string | null}} Voter
  * @typedef {{name: string, is_text: boolean, is_prose: boolean, value: string}} Field
- * @typedef {{kind: "destructive" | "repeat" | "caller" | "rejection" | "run", text: string}} Notice
+ * @typedef {{kind: "destructive" | "repeat" | "caller" | "rejection" | "permit" | "run", text: string}} Notice
  * @typedef {{for_ms: number, under?: string}} PermitTerms
  * @typedef {{max_ms: number, folders: string[]}} PermitOffer
  *

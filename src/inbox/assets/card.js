@@ -20,7 +20,7 @@ const RETRY_MS = 1000;
 const CHOICES = ["approve", "reject", "abstain"];
 
 /** @type {Partial<Record<Notice["kind"], Tone>>} The notices that can change while a card is open. */
-const NOTICE_TONES = { rejection: "bad", caller: "warn", repeat: "warn", run: "plain" };
+const NOTICE_TONES = { rejection: "bad", caller: "warn", repeat: "warn", permit: "warn", run: "plain" };
 
 /**
  * One visit to one call. An answer that arrives late finds its own visit, not the next one.
@@ -242,8 +242,8 @@ export class Card {
     if (call.flaw) return ["This call cannot be approved.", "bad"];
     if (hasFolds(byId("request"))) return ["Part of this call is not shown yet.", "warn"];
     // Some systems draw no scroll bar.
-    const bottom = (/** @type {string} */ id) => byId(id).getBoundingClientRect().bottom;
-    if (bottom("request") > bottom("sheet")) return ["Scroll for the rest of the arguments.", "warn"];
+    const end = byId("request").lastElementChild?.getBoundingClientRect().bottom ?? 0;
+    if (end > byId("sheet").getBoundingClientRect().bottom) return ["Scroll for the rest of the arguments.", "warn"];
     if (this.#offer.isOpen) return ["To approve this call alone, press Permit… again.", "plain"];
     return ["An approval covers exactly these arguments.", "plain"];
   }
