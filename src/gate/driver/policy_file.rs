@@ -6,8 +6,8 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 use std::{fs, io};
 
-use tokio::runtime::Handle;
 use tokio::sync::{Notify, oneshot};
+use tokio::task::spawn_blocking;
 use tokio::time::{sleep, timeout};
 
 use super::inbox::{Inbox, Input};
@@ -61,13 +61,12 @@ impl PolicyFile {
     }
 }
 
+/// It runs beside the sessions: on the core's thread, its timer would make every wait for a line dearer.
 pub struct Keeper {
     pub file: PolicyFile,
     pub policy: Arc<Policy>,
     pub run: GateRun,
     pub inbox: Inbox,
-    /// Reading a policy must not hold up the core's thread.
-    pub background: Handle,
     /// Raised by each line of the client's.
     pub activity: Arc<Notify>,
 }
@@ -102,18 +101,22 @@ impl Keeper {
         let mut watch = if self.file.path.is_file() { Watch::Unchecked } else { Watch::Over };
         let mut rest = std::pin::pin!(sleep(Duration::ZERO));
         loop {
+            let is_due = async {
+                rest.as_mut().await;
+                activity.notified().await
+            };
             tokio::select! {
-                            Ok(stream) = registration.listener.accept() => {
-                                if let Ok(Ok(true)) = timeout(PATIENCE, self.answer(stream)).await {
-                    watch = Watch::Unchecked; } }
-            () = async { rest.as_mut().await; activity.notified().await }, if watch != Watch::Over => {
-                                let (path, digest) = (self.file.path.clone(), self.policy.digest.clone());
-                                let look = self.background.spawn(async move { watch.look(&path, &digest) });
-                                watch = look.await.unwrap_or(Watch::Over);
-                                rest.set(sleep(LOOK_EVERY));
-                            }
-                            else => sleep(LOOK_EVERY).await,
-                        }
+                Ok(stream) = registration.listener.accept() => {
+                    if let Ok(Ok(true)) = timeout(PATIENCE, self.answer(stream)).await {
+                        watch = Watch::Unchecked;
+                    }
+                }
+                () = is_due, if watch != Watch::Over => {
+                    watch = watch.look(&self.file.path, &self.policy.digest);
+                    rest.set(sleep(LOOK_EVERY));
+                }
+                else => sleep(LOOK_EVERY).await,
+            }
         }
     }
 
@@ -141,7 +144,7 @@ impl Keeper {
             return Ok(Vec::new());
         }
         let file = self.file.clone();
-        let loaded = self.background.spawn_blocking(move || file.load()).await;
+        let loaded = spawn_blocking(move || file.load()).await;
         let policy = Arc::new(loaded.map_err(|_| NotTaken::Stopping)??);
         if policy.digest != digest {
             return Err(NotTaken::Raced);

@@ -73,14 +73,13 @@ impl Shell {
         let mut core = Switchboard::new(policy.clone(), limits, run.clone(), log.is_some());
         core.handle(Event::Connected(STDIO, Caller::new(runtime.identity())), clock::now_ms());
         let activity = Arc::new(Notify::new());
-        let keeper =
+        let keeper = {
+            let _listening_there = background.enter();
             policy_file::register(&run, log.as_deref().map(Log::folder)).map(|registration| {
-                let (policy, inbox, background, activity) =
-                    (policy.clone(), inbox.clone(), background.clone(), activity.clone());
-                tokio::spawn(
-                    Keeper { file, policy, run, inbox, background, activity }.run(registration),
-                )
-            });
+                let (policy, inbox, activity) = (policy.clone(), inbox.clone(), activity.clone());
+                background.spawn(Keeper { file, policy, run, inbox, activity }.run(registration))
+            })
+        };
         let from_client = inbox.clone();
         let client = stdio::open(limits.max_frame_bytes, move |news| match news {
             ClientNews::Line(line, charge) => {
@@ -160,7 +159,7 @@ impl Shell {
         }
         if let Some(keeper) = self.keeper {
             keeper.abort();
-            let _ = keeper.await;
+            let _ = timeout_at(deadline, keeper).await;
         }
         self.sinks.into_iter().for_each(|sink| sink.close(LAST_WORDS));
         self.client.writer
