@@ -348,7 +348,7 @@ fn a_daemon_that_starts_late_is_told_of_what_waits() {
 fn a_hung_daemon_holds_nothing_up_and_catches_up_when_it_wakes() {
     let desktop = Desktop::start();
     let dunst = desktop.daemons.last().unwrap().id();
-    signal("STOP", dunst);
+    freeze(dunst);
     let mut gate = desktop.world.gate(&policy(&["alice"]));
     approve_one(&desktop.world, &mut gate, "first");
     gate.await_stderr("does not answer");
@@ -357,7 +357,7 @@ fn a_hung_daemon_holds_nothing_up_and_catches_up_when_it_wakes() {
     desktop.await_sent("Approval needed");
     desktop.await_displayed(0);
 
-    signal("STOP", dunst);
+    freeze(dunst);
     hold(&mut gate, "third");
     desktop.world.held();
     gate.close_input();

@@ -92,7 +92,7 @@ fn a_frozen_runtime_ends_in_refusals_and_holds_up_no_ungated_call() {
     let mut gate = world.gate(&policy_v1(json!({"ttl_ms": 3000})));
     let held = gate.begin_call("write_note", json!({}));
     gate.await_stderr("holding");
-    signal("STOP", runtime.pid());
+    freeze(runtime.pid());
     let unopened = gate.begin_call("write_note", json!({}));
     gate.call("read_note", json!({}));
     assert!(gate.settle().is_empty(), "the ungated call was answered first");

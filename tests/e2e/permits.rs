@@ -403,7 +403,7 @@ fn a_stock_runtime_refuses_a_use_after_a_revocation_that_the_gate_has_not_heard(
     let mut gate = world.gate(&offering(json!({})));
     let permit = given(&world, &mut gate, json!({}), &["--for", "1h"]);
     assert_permitted(&gate.call("write_note", json!({})), &permit);
-    signal("STOP", gate.pid());
+    freeze(gate.pid());
     let call = gate.begin_call("write_note", json!({}));
     world.run(&["approvals", "revoke", &permit, "--as", "alice"]).success();
     signal("CONT", gate.pid());
@@ -422,7 +422,7 @@ fn a_covered_call_is_not_said_to_wait_for_a_person() {
     gate.call("write_note", json!({}));
     permit_as(&world, "alice", &world.held(), &["--for", "1h"]).success();
     gate.await_stderr("alice permitted");
-    signal("STOP", runtime.pid());
+    freeze(runtime.pid());
     assert_has(refusal(&gate.call("write_note", json!({"n": 2}))), "for the runtime to confirm");
     signal("CONT", runtime.pid());
 }

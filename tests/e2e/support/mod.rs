@@ -255,6 +255,18 @@ pub fn signal(name: &str, pid: u32) {
     assert!(Command::new("kill").args(["-s", name, &pid.to_string()]).status().unwrap().success());
 }
 
+/// `kill` returns before the process has stopped, and meanwhile its other threads go on answering.
+#[cfg(unix)]
+pub fn freeze(pid: u32) {
+    signal("STOP", pid);
+    let each_thread: &[&str] = if cfg!(target_os = "linux") { &["-L"] } else { &[] };
+    eventually(|| {
+        let mut ps = Command::new("ps");
+        let states = Ran::of(ps.args(each_thread).args(["-o", "stat=", "-p", &pid.to_string()]));
+        states.success().lines().all(|state| state.trim_start().starts_with('T')).then_some(())
+    });
+}
+
 /// A zombie that nobody has reaped counts as gone.
 #[cfg(unix)]
 pub fn is_alive(pid: u32) -> bool {

@@ -46,7 +46,7 @@ fn a_stalled_runtime_is_an_outage_in_which_nothing_expires() {
     gate.begin_call("write_note", json!({}));
     let call = inbox.waiting_call();
 
-    signal("STOP", runtime.pid());
+    freeze(runtime.pid());
     let feed = await_feed(&inbox, |feed| feed["problem_kind"] == "outage");
     assert_has(feed["problem"].as_str().unwrap(), "did not answer in time");
     // With no change to report, a poll still ends.
