@@ -52,11 +52,11 @@ fn tool_types(path: &str, sides: &[&str]) -> Result<String> {
 
 fn policy_types() -> Result<String> {
     let mut space = type_space();
-    for version in [1, 2] {
-        let schema = read(&format!("contract/gate/policy-v{version}.schema.json"))?;
+    for (file, name) in [("policy-v1", "PolicyV1"), ("policy-v2", "PolicyV2"), ("lock", "Lock")] {
+        let schema = read(&format!("contract/gate/{file}.schema.json"))?;
         let root: schemars::schema::RootSchema = serde_json::from_value(schema)?;
         space.add_ref_types(root.definitions)?;
-        space.add_type_with_name(&root.schema.into(), Some(format!("PolicyV{version}")))?;
+        space.add_type_with_name(&root.schema.into(), Some(name.to_owned()))?;
     }
     Ok(space.to_stream().to_string())
 }

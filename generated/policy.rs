@@ -1,5 +1,86 @@
 // Generated from contract/ by build.rs. Do not edit.
 
+///What each server of a policy offered when the user last accepted it. `init` writes it.
+#[derive(::serde::Deserialize, ::serde::Serialize, Clone, Debug)]
+#[serde(deny_unknown_fields)]
+pub struct Lock {
+    pub format: LockFormat,
+    ///By the server's key in the policy.
+    pub servers: ::std::collections::BTreeMap<::std::string::String, LockedServer>,
+}
+///`LockFormat`
+#[derive(
+    ::serde::Deserialize,
+    ::serde::Serialize,
+    Clone,
+    Copy,
+    Debug,
+    Eq,
+    Hash,
+    Ord,
+    PartialEq,
+    PartialOrd
+)]
+pub enum LockFormat {
+    #[serde(rename = "macp-mcp-lock/1")]
+    MacpMcpLock1,
+}
+impl ::std::fmt::Display for LockFormat {
+    fn fmt(&self, f: &mut ::std::fmt::Formatter<'_>) -> ::std::fmt::Result {
+        match *self {
+            Self::MacpMcpLock1 => f.write_str("macp-mcp-lock/1"),
+        }
+    }
+}
+impl ::std::str::FromStr for LockFormat {
+    type Err = self::error::ConversionError;
+    fn from_str(
+        value: &str,
+    ) -> ::std::result::Result<Self, self::error::ConversionError> {
+        match value {
+            "macp-mcp-lock/1" => Ok(Self::MacpMcpLock1),
+            _ => Err("invalid value".into()),
+        }
+    }
+}
+impl ::std::convert::TryFrom<&str> for LockFormat {
+    type Error = self::error::ConversionError;
+    fn try_from(
+        value: &str,
+    ) -> ::std::result::Result<Self, self::error::ConversionError> {
+        value.parse()
+    }
+}
+impl ::std::convert::TryFrom<::std::string::String> for LockFormat {
+    type Error = self::error::ConversionError;
+    fn try_from(
+        value: ::std::string::String,
+    ) -> ::std::result::Result<Self, self::error::ConversionError> {
+        value.parse()
+    }
+}
+///Absent for a server that has not been listed, which is then not pinned.
+#[derive(::serde::Deserialize, ::serde::Serialize, Clone, Debug)]
+#[serde(deny_unknown_fields)]
+pub struct LockedOffer {
+    #[serde(skip_serializing_if = "::std::option::Option::is_none")]
+    pub instructions: ::std::option::Option<::std::string::String>,
+    ///Each tool's definition, by its name.
+    pub tools: ::std::collections::BTreeMap<
+        ::std::string::String,
+        ::serde_json::Map<::std::string::String, ::serde_json::Value>,
+    >,
+}
+///`LockedServer`
+#[derive(::serde::Deserialize, ::serde::Serialize, Clone, Debug, Default)]
+#[serde(deny_unknown_fields)]
+pub struct LockedServer {
+    #[serde(skip_serializing_if = "::std::option::Option::is_none")]
+    pub offer: ::std::option::Option<LockedOffer>,
+    ///A hash of the host's entry without its secrets. Entries with the same one share this server's rules.
+    #[serde(skip_serializing_if = "::std::option::Option::is_none")]
+    pub origin: ::std::option::Option<::std::string::String>,
+}
 ///A gate policy, version 1.
 #[derive(::serde::Deserialize, ::serde::Serialize, Clone, Debug)]
 #[serde(deny_unknown_fields)]
@@ -85,6 +166,9 @@ pub struct PolicyV2 {
     ///Raise a desktop notification when a call is held.
     #[serde(skip_serializing_if = "::std::option::Option::is_none")]
     pub notify_desktop: ::std::option::Option<bool>,
+    ///A lock file, relative to this one. Tools must be as it records them.
+    #[serde(skip_serializing_if = "::std::option::Option::is_none")]
+    pub pins: ::std::option::Option<PolicyV2Pins>,
     ///The first rule whose server, tool and condition all match decides.
     pub rules: ::std::vec::Vec<RuleV2>,
     ///For editors. The gate ignores it.
@@ -192,6 +276,60 @@ impl ::std::convert::TryFrom<::std::string::String> for PolicyV2MaskItem {
     }
 }
 impl<'de> ::serde::Deserialize<'de> for PolicyV2MaskItem {
+    fn deserialize<D>(deserializer: D) -> ::std::result::Result<Self, D::Error>
+    where
+        D: ::serde::Deserializer<'de>,
+    {
+        ::std::string::String::deserialize(deserializer)?
+            .parse()
+            .map_err(|e: self::error::ConversionError| {
+                <D::Error as ::serde::de::Error>::custom(e.to_string())
+            })
+    }
+}
+///A lock file, relative to this one. Tools must be as it records them.
+#[derive(::serde::Serialize, Clone, Debug, Eq, Hash, Ord, PartialEq, PartialOrd)]
+#[serde(transparent)]
+pub struct PolicyV2Pins(::std::string::String);
+impl ::std::ops::Deref for PolicyV2Pins {
+    type Target = ::std::string::String;
+    fn deref(&self) -> &::std::string::String {
+        &self.0
+    }
+}
+impl ::std::convert::From<PolicyV2Pins> for ::std::string::String {
+    fn from(value: PolicyV2Pins) -> Self {
+        value.0
+    }
+}
+impl ::std::str::FromStr for PolicyV2Pins {
+    type Err = self::error::ConversionError;
+    fn from_str(
+        value: &str,
+    ) -> ::std::result::Result<Self, self::error::ConversionError> {
+        if value.chars().count() < 1usize {
+            return Err("shorter than 1 characters".into());
+        }
+        Ok(Self(value.to_string()))
+    }
+}
+impl ::std::convert::TryFrom<&str> for PolicyV2Pins {
+    type Error = self::error::ConversionError;
+    fn try_from(
+        value: &str,
+    ) -> ::std::result::Result<Self, self::error::ConversionError> {
+        value.parse()
+    }
+}
+impl ::std::convert::TryFrom<::std::string::String> for PolicyV2Pins {
+    type Error = self::error::ConversionError;
+    fn try_from(
+        value: ::std::string::String,
+    ) -> ::std::result::Result<Self, self::error::ConversionError> {
+        value.parse()
+    }
+}
+impl<'de> ::serde::Deserialize<'de> for PolicyV2Pins {
     fn deserialize<D>(deserializer: D) -> ::std::result::Result<Self, D::Error>
     where
         D: ::serde::Deserializer<'de>,
@@ -1051,12 +1189,18 @@ pub struct ServerV2 {
     ///Variables to copy from the gate's environment. Each must be set.
     #[serde(default, skip_serializing_if = "::std::vec::Vec::is_empty")]
     pub env_passthrough: ::std::vec::Vec<ServerV2EnvPassthroughItem>,
+    ///The gate serves without it if it cannot start.
+    #[serde(skip_serializing_if = "::std::option::Option::is_none")]
+    pub optional: ::std::option::Option<bool>,
     ///Put before the names of its tools and prompts.
     #[serde(skip_serializing_if = "::std::option::Option::is_none")]
     pub prefix: ::std::option::Option<::std::string::String>,
     ///How long a forwarded tool call may take. There is no default.
     #[serde(skip_serializing_if = "::std::option::Option::is_none")]
     pub timeout_ms: ::std::option::Option<::std::num::NonZeroU64>,
+    ///It has a gate of its own, which a host starts with --server and --upstream. It gets that gate's whole environment, less its token.
+    #[serde(skip_serializing_if = "::std::option::Option::is_none")]
+    pub wrapped: ::std::option::Option<bool>,
 }
 ///The program to run. A policy with one server may leave this to --upstream.
 #[derive(::serde::Serialize, Clone, Debug, Eq, Hash, Ord, PartialEq, PartialOrd)]

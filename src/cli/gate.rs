@@ -9,6 +9,12 @@ pub struct Args {
     /// The policy file, version 1 or 2
     #[arg(long, value_name = "FILE")]
     policy: PathBuf,
+    /// Stand before this one of the policy's servers alone
+    #[arg(long, value_name = "KEY")]
+    server: Option<String>,
+    /// How long one request waits, in place of the policy's `hold_ms`
+    #[arg(long, value_name = "MS", value_parser = clap::value_parser!(u64).range(..=86_400_000))]
+    hold_ms: Option<u64>,
     /// Log every call in this folder [default with policy version 2: `audit` in the state folder]
     #[arg(long, value_name = "DIR")]
     audit: Option<PathBuf>,
@@ -62,6 +68,8 @@ pub fn run(args: Args) -> Outcome {
     } = args.limits;
     let options = Options {
         policy: args.policy,
+        server: args.server,
+        hold_ms: args.hold_ms,
         upstream: args.upstream.into_words(),
         audit: match args.audit {
             Some(folder) => Audit::In(folder),

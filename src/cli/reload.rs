@@ -20,7 +20,7 @@ pub async fn run(args: Args) -> Outcome {
     // It runs as no gate. Each gate checks the file again, as itself.
     let policy = Policy::load(&args.policy, "").map_err(Failure::usage)?;
     let home = env::home().map_err(Failure::usage)?;
-    let reports = reload_gates(&home, &args.policy, &policy.digest).await?;
+    let reports = reload_gates(&home, &args.policy, &policy.edition).await?;
     if args.json {
         let with_gate = |(run, report): &(String, Report)| {
             let mut object = serde_json::json!(report);

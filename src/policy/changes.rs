@@ -24,7 +24,8 @@ impl Policy {
             return Err(NeedsRestart::Version);
         }
         let started = |policy: &Self| -> Vec<_> {
-            policy.servers.iter().map(|it| Server { timeout_ms: None, ..it.clone() }).collect()
+            let fixed = |it: &Server| Server { timeout_ms: None, pins: None, ..it.clone() };
+            policy.servers.iter().map(fixed).collect()
         };
         let (before, after) = (started(old), started(self));
         let differing =
@@ -38,6 +39,9 @@ impl Policy {
         let settings = settings.filter(|(old, new)| old != new);
         let mut changes: Vec<_> =
             settings.map(|((name, old), (_, new))| format!("{name}: {old} → {new}")).collect();
+        let repinned =
+            self.servers.iter().zip(&old.servers).filter(|(is, was)| is.pins != was.pins);
+        changes.extend(repinned.map(|(server, _)| format!("the pins of {}", server.key)));
         let texts = |policy: &Self| -> Vec<_> {
             policy.rules.iter().map(|rule| rule.text.clone()).collect()
         };

@@ -3,7 +3,9 @@
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
+use std::sync::Arc;
 
+use super::pins::Pins;
 use super::{Policy, Version};
 use crate::os;
 use crate::os::env::TOKEN_VARIABLE;
@@ -19,6 +21,10 @@ pub struct Server {
     pub cwd: Option<PathBuf>,
     pub env: BTreeMap<String, String>,
     pub env_passthrough: Vec<String>,
+    /// It has a gate of its own, whose whole environment it gets.
+    pub wrapped: bool,
+    pub optional: bool,
+    pub pins: Option<Arc<Pins>>,
 }
 
 /// A command that has been found, with its whole environment. Not `Debug`: that holds secrets.
@@ -46,19 +52,35 @@ pub enum LaunchFault {
 }
 
 #[derive(Debug, thiserror::Error)]
-#[error("--upstream cannot be used, because the policy gives each server's command")]
-pub struct SecondCommand;
+pub enum ChoiceFault {
+    #[error("--upstream cannot be used, because the policy gives each server's command")]
+    SecondCommand,
+    #[error("has no server {0:?}; there are {known}", known = .1.join(", "))]
+    Unknown(String, Vec<String>),
+    #[error("each of its servers has a gate of its own: pass --server with one of {}", .0.join(", "))]
+    Unchosen(Vec<String>),
+}
 
 impl Policy {
-    /// Gives the one server that has no command the words after `--upstream`.
-    pub fn set_upstream(&mut self, command: Vec<OsString>) -> Result<(), SecondCommand> {
+    /// Keeps the servers of one gate: that under `key`, or else all that share a gate. One that has
+    /// no command gets the words after `--upstream`.
+    pub fn choose(&mut self, key: Option<&str>, command: Vec<OsString>) -> Result<(), ChoiceFault> {
+        let keys: Vec<_> = self.servers.iter().map(|server| server.key.clone()).collect();
+        self.servers.retain(|server| match key {
+            Some(key) => server.key == key,
+            None => !server.wrapped || keys.len() == 1,
+        });
         match self.servers.as_mut_slice() {
+            [] => Err(match key {
+                Some(key) => ChoiceFault::Unknown(key.to_owned(), keys),
+                None => ChoiceFault::Unchosen(keys),
+            }),
             _ if command.is_empty() => Ok(()),
             [server] if server.command.is_empty() => {
                 server.command = command;
                 Ok(())
             }
-            _ => Err(SecondCommand),
+            _ => Err(ChoiceFault::SecondCommand),
         }
     }
 }
@@ -80,8 +102,9 @@ impl Server {
             os::BASIC_VARIABLES.iter().any(|basic| name.eq_ignore_ascii_case(basic))
                 || name.as_encoded_bytes().starts_with(b"LC_")
         };
+        let inherits = version == Version::V1 || self.wrapped;
         let mut env: BTreeMap<_, _> = std::env::vars_os()
-            .filter(|(name, _)| !is_withheld(name) && (version == Version::V1 || is_basic(name)))
+            .filter(|(name, _)| !is_withheld(name) && (inherits || is_basic(name)))
             .collect();
         for name in &self.env_passthrough {
             match std::env::var_os(name) {

@@ -8,6 +8,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use super::pins::{self, Pins};
 use super::{
     Condition, Effect, Flaw, Glob, Policy, PolicyFault, Rule, RuleText, Server, UNKNOWN_LABEL,
     Version,
@@ -23,6 +24,19 @@ const DEFAULT_HOLD_MS: u64 = 50_000;
 
 impl Policy {
     pub fn load(path: &Path, gate_id: &str) -> Result<Self, PolicyFault> {
+        let mut policy = Self::load_unpinned(path, gate_id)?;
+        if let Some(lock) = &policy.lock {
+            let (mut lock, digest) = pins::read_lock(lock)?;
+            policy.edition += &digest;
+            for server in &mut policy.servers {
+                let offer = lock.servers.remove(&server.key).and_then(|locked| locked.offer);
+                server.pins = offer.map(|offer| Pins::new(offer).into());
+            }
+        }
+        Ok(policy)
+    }
+
+    pub fn load_unpinned(path: &Path, gate_id: &str) -> Result<Self, PolicyFault> {
         let (text, bytes) = json::read_text(path).map_err(|why| PolicyFault::in_file(path, why))?;
         let document =
             json::parse_file(&text).map_err(|why| PolicyFault::at(path, &text, why.offset, why))?;
@@ -175,7 +189,9 @@ fn version_1(file: PolicyV1, digest: String, gate_id: &str) -> Result<Policy, Fl
     })?;
     Ok(Policy {
         version: Version::V1,
+        edition: digest.clone(),
         digest,
+        lock: None,
         servers: vec![Server { key: file.server.into(), ..Server::default() }],
         rules,
         allows_by_default: true,
@@ -207,7 +223,9 @@ fn version_2(file: PolicyV2, digest: String, folder: &Path, gate_id: &str) -> Re
     });
     Ok(Policy {
         version: Version::V2,
+        edition: digest.clone(),
         digest,
+        lock: file.pins.map(|name| folder.join(&*name)),
         rules: each_rule(file.rules, |rule, text| rule_2(rule, text, &servers, gate_id))?,
         servers,
         allows_by_default: file.default == PolicyV2Default::Allow,
@@ -234,9 +252,13 @@ fn server(key: &str, spec: ServerV2, alone: bool, folder: &Path) -> Result<Serve
             return Err(Flaw::at(field, format!("give the variable's name alone, as in {name:?}")));
         }
     }
+    let wrapped = spec.wrapped.unwrap_or(false);
     let command = match spec.command {
+        Some(_) if wrapped => {
+            return Err(Flaw::at("command", "stays in the host's entry when a server is wrapped"));
+        }
         Some(program) => [program.into()].into_iter().chain(spec.args).map(Into::into).collect(),
-        None if !alone => {
+        None if !alone && !wrapped => {
             return Err(Flaw::at("command", "is required when there are several servers"));
         }
         None if !spec.args.is_empty() => return Err(Flaw::at("args", "needs a command")),
@@ -250,6 +272,9 @@ fn server(key: &str, spec: ServerV2, alone: bool, folder: &Path) -> Result<Serve
         cwd: spec.cwd.map(|cwd| folder.join(&*cwd)),
         env: spec.env,
         env_passthrough,
+        wrapped,
+        optional: spec.optional.unwrap_or(false),
+        pins: None,
     })
 }
 

@@ -7,10 +7,12 @@ mod fault;
 mod folder;
 mod launch;
 mod load;
+pub mod pins;
 mod warnings;
 
 use std::collections::BTreeSet;
 use std::fmt;
+use std::path::PathBuf;
 use std::sync::{Arc, LazyLock};
 
 use wildmatch::WildMatch;
@@ -20,7 +22,7 @@ pub use self::condition::{Condition, Failure, Trial, is_under, without_climbing}
 pub use self::facts::Facts;
 pub use self::fault::{Flaw, PolicyFault};
 pub use self::folder::Folder;
-pub use self::launch::{Launch, LaunchFault, SecondCommand, Server};
+pub use self::launch::{ChoiceFault, Launch, LaunchFault, Server};
 
 use crate::model::tally::Approval;
 use crate::model::{EffectKind, ServerId};
@@ -35,6 +37,10 @@ pub struct Policy {
     pub version: Version,
     /// Of the file's bytes.
     pub digest: String,
+    /// Of the file's bytes and its lock's, since a reload takes both.
+    pub edition: String,
+    /// The file that its servers' pins come from.
+    pub lock: Option<PathBuf>,
     pub servers: Vec<Server>,
     pub rules: Vec<Rule>,
     pub allows_by_default: bool,

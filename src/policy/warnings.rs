@@ -34,7 +34,11 @@ impl Policy {
 
     /// A warning for each rule that names none of `tools`, which are pairs of server and tool.
     pub fn idle_rules(&self, tools: &[(&str, String)]) -> Vec<(Decider, String)> {
-        let idle = |rule: &Rule| !tools.iter().any(|(server, tool)| rule.names(server, tool));
+        // A rule may be for the servers of other gates.
+        let idle = |rule: &Rule| {
+            self.servers.iter().any(|server| rule.applies_to(&server.key))
+                && !tools.iter().any(|(server, tool)| rule.names(server, tool))
+        };
         let warn = |(index, rule): (usize, &Rule)| {
             let (decider, glob) = (Decider::Rule(index), rule.tool.as_str());
             let offered = tools.iter().filter(|(server, _)| rule.applies_to(server));

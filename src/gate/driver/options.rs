@@ -16,6 +16,10 @@ use crate::transport::{ChildProcess, Transport};
 
 pub struct Options {
     pub policy: PathBuf,
+    /// The one of the policy's servers that this gate stands before.
+    pub server: Option<String>,
+    /// In place of the policy's.
+    pub hold_ms: Option<u64>,
     /// The command of a server whose policy gives none.
     pub upstream: Vec<OsString>,
     pub audit: Audit,
@@ -47,8 +51,9 @@ pub enum OptionsError {
 
 impl Options {
     pub fn into_gate(self, settings: &Settings) -> Result<Gate, OptionsError> {
-        let Self { policy: path, upstream, audit, notify_env, limits } = self;
-        let file = PolicyFile { path, gate_id: settings.agent_id.clone(), upstream };
+        let Self { policy: path, server, hold_ms, upstream, audit, notify_env, limits } = self;
+        let file =
+            PolicyFile { path, gate_id: settings.agent_id.clone(), server, upstream, hold_ms };
         let (policy, run) = (file.load()?, GateRun::begin());
         let mut transports: Vec<Box<dyn Transport>> = Vec::new();
         for server in &policy.servers {

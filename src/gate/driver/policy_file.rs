@@ -15,7 +15,7 @@ use super::reload::{MAX_MESSAGE_BYTES, PATIENCE, Reloaded, Report, Request};
 use crate::model::GateRun;
 use crate::os::gates::{self, Registration};
 use crate::os::{self, env, messages};
-use crate::policy::{NeedsRestart, Policy, PolicyFault, SecondCommand};
+use crate::policy::{ChoiceFault, NeedsRestart, Policy, PolicyFault};
 use crate::text;
 use crate::wire::json;
 
@@ -27,7 +27,9 @@ const LOOK_EVERY: Duration = Duration::from_millis(500);
 pub struct PolicyFile {
     pub path: PathBuf,
     pub gate_id: String,
+    pub server: Option<String>,
     pub upstream: Vec<OsString>,
+    pub hold_ms: Option<u64>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -35,7 +37,7 @@ pub enum LoadError {
     #[error(transparent)]
     Policy(#[from] PolicyFault),
     #[error("{}: {}", .0.display(), .1)]
-    SecondCommand(PathBuf, SecondCommand),
+    Choice(PathBuf, ChoiceFault),
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -55,8 +57,11 @@ impl PolicyFile {
         let mut policy = Policy::load(&self.path, &self.gate_id)?;
         policy.idle_labels().iter().for_each(|warning| tracing::warn!("warning: {warning}"));
         policy
-            .set_upstream(self.upstream.clone())
-            .map_err(|why| LoadError::SecondCommand(self.path.clone(), why))?;
+            .choose(self.server.as_deref(), self.upstream.clone())
+            .map_err(|why| LoadError::Choice(self.path.clone(), why))?;
+        if let Some(ms) = self.hold_ms {
+            policy.hold_ms = Some(ms).filter(|ms| *ms > 0);
+        }
         Ok(policy)
     }
 }
@@ -140,13 +145,13 @@ impl Keeper {
     }
 
     async fn take(&mut self, digest: &str) -> Result<Vec<String>, NotTaken> {
-        if digest == self.policy.digest {
+        if digest == self.policy.edition {
             return Ok(Vec::new());
         }
         let file = self.file.clone();
         let loaded = spawn_blocking(move || file.load()).await;
         let policy = Arc::new(loaded.map_err(|_| NotTaken::Stopping)??);
-        if policy.digest != digest {
+        if policy.edition != digest {
             return Err(NotTaken::Raced);
         }
         let (changes, (taken, is_taken)) = (policy.changes_from(&self.policy)?, oneshot::channel());

@@ -12,7 +12,7 @@ use std::time::Duration;
 use self::report::Code;
 pub use self::report::{Report, Severity};
 use crate::macp::{Client, Settings};
-use crate::policy::{Policy, SecondCommand};
+use crate::policy::{ChoiceFault, Policy};
 use crate::setup::host_file;
 
 pub struct Examination {
@@ -28,7 +28,7 @@ pub enum BadUsage {
     #[error(transparent)]
     HostFile(#[from] host_file::HostFileError),
     #[error(transparent)]
-    SecondCommand(#[from] SecondCommand),
+    Choice(#[from] ChoiceFault),
     #[error("--discover needs the server's command: pass --upstream COMMAND [ARGS...]")]
     NoCommand,
 }
@@ -51,7 +51,7 @@ impl Examination {
                 return Ok(report);
             }
         };
-        policy.set_upstream(self.upstream)?;
+        policy.choose(None, self.upstream)?;
         let (version, servers, rules) =
             (policy.version as u8, policy.servers.len(), policy.rules.len());
         report.passed(format!(
