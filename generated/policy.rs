@@ -77,9 +77,15 @@ pub struct LockedOffer {
 pub struct LockedServer {
     #[serde(skip_serializing_if = "::std::option::Option::is_none")]
     pub offer: ::std::option::Option<LockedOffer>,
-    ///A hash of the host's entry without its secrets. Entries with the same one share this server's rules.
     #[serde(skip_serializing_if = "::std::option::Option::is_none")]
-    pub origin: ::std::option::Option<::std::string::String>,
+    pub origin: ::std::option::Option<Origin>,
+}
+///The entry of a host's file that starts the server.
+#[derive(::serde::Deserialize, ::serde::Serialize, Clone, Debug)]
+#[serde(deny_unknown_fields)]
+pub struct Origin {
+    pub entry: ::std::string::String,
+    pub file: ::std::string::String,
 }
 ///A gate policy, version 1.
 #[derive(::serde::Deserialize, ::serde::Serialize, Clone, Debug)]

@@ -9,16 +9,19 @@ use crate::text;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The policy file
-    #[arg(long, value_name = "FILE")]
-    policy: PathBuf,
+    /// The policy file [default: the one that the gates in --host-config run on]
+    #[arg(long, value_name = "FILE", required_unless_present = "host_config")]
+    policy: Option<PathBuf>,
+    /// Check only this one of the policy's servers
+    #[arg(long, value_name = "KEY")]
+    server: Option<String>,
     /// Also start each server to list its tools, and contact the runtime. No tool is called
     #[arg(long)]
     discover: bool,
     /// How long a server has to list its tools
     #[arg(long, value_name = "MS", requires = "discover", default_value_t = ANSWER_WITHIN.as_millis() as u64)]
     timeout_ms: u64,
-    /// Also check this `mcpServers` file for a gated server that is registered directly
+    /// Also check this host's file, and list its entries that are not gated
     #[arg(long, value_name = "FILE")]
     host_config: Option<PathBuf>,
     /// Print the report as JSON
@@ -31,6 +34,7 @@ pub struct Args {
 pub async fn run(args: Args) -> Outcome {
     let examination = Examination {
         policy: args.policy,
+        server: args.server,
         upstream: args.upstream.into_words(),
         discover: args.discover.then_some(Duration::from_millis(args.timeout_ms)),
         host_config: args.host_config,
@@ -70,9 +74,11 @@ fn print(report: &Report) {
     }
     say("\nUnverified:");
     report.unverified.iter().for_each(|unknown| say_line(format!("  - {unknown}")));
-    say(if report.sound {
-        "\nSound, as far as was checked."
-    } else {
-        "\nNot sound: mend each ERROR above."
+    say(match (report.sound, report.ungated_count()) {
+        (false, _) => "\nNot sound: mend each ERROR above.".to_owned(),
+        (true, 0) => "\nSound, as far as was checked.".to_owned(),
+        (true, count) => {
+            format!("\nNo errors, but the gate is not in the way of {count} of the host's entries.")
+        }
     });
 }

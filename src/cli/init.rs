@@ -1,77 +1,123 @@
+use std::cell::Cell;
+use std::io::{IsTerminal, Write};
 use std::path::PathBuf;
+use std::time::Duration;
 
-use super::output::{say, say_json, say_line};
-use super::{Failure, Outcome, UpstreamCommand};
-use crate::setup::init::{InitError, Plan, Source};
-use crate::text;
+use super::output::{say, say_line};
+use super::{Failure, Outcome, UpstreamCommand, reload};
+use crate::observe::log;
+use crate::setup::init::{Dialogue, InitError, Task, Updated, Upstream};
+use crate::{os, text};
 
 #[derive(clap::Args)]
-#[command(group = clap::ArgGroup::new("source").required(true).args(["host_config", "words"]))]
+#[command(
+    group = clap::ArgGroup::new("what").required(true).multiple(true).args(["host_config", "words", "apply", "undo", "update"]),
+    group = clap::ArgGroup::new("action").args(["apply", "undo", "update"]),
+)]
 pub struct Args {
-    /// Gate the stdio servers in this `mcpServers` file
-    #[arg(long, value_name = "FILE")]
+    /// Put a gate before each stdio server in your hosts' files, and keep a backup
+    #[arg(long, conflicts_with = "words")]
+    apply: bool,
+    /// With --apply: replace the file's entries with one gate for all
+    #[arg(long, requires = "apply", requires = "host_config")]
+    merge: bool,
+    /// Take out the gates that --apply put in
+    #[arg(long, conflicts_with_all = ["words", "approver"])]
+    undo: bool,
+    /// Review what the servers have changed, gate new ones, and reload
+    #[arg(long)]
+    update: bool,
+    /// Accept every change without asking
+    #[arg(long, short)]
+    yes: bool,
+    /// A host's file [default with --apply, --undo and --update: this user's and this project's]
+    #[arg(long, value_name = "FILE", conflicts_with = "words")]
     host_config: Option<PathBuf>,
-    /// Gate only this entry of the file, or give the --upstream server this name
+    /// Only this entry of the file, or the name of the --upstream server
     #[arg(long = "server", value_name = "NAME")]
     servers: Vec<String>,
-    /// The policy file to create
-    #[arg(long, short, visible_alias = "policy", value_name = "FILE", default_value = "gate.json")]
-    output: PathBuf,
+    /// The policy file [default: gate.json, in the state folder if the hosts' files are found]
+    #[arg(long, short, visible_alias = "policy", value_name = "FILE")]
+    output: Option<PathBuf>,
     /// Who approves [default: your login name]
     #[arg(long, value_name = "NAME")]
     approver: Option<String>,
+    /// How long a server has to list its tools. A first `npx` has to fetch it
+    #[arg(long, value_name = "MS", default_value_t = 120_000)]
+    timeout_ms: u64,
     /// A variable of this shell that the --upstream server needs
-    #[arg(long = "env", value_name = "NAME", conflicts_with = "host_config")]
+    #[arg(long = "env", value_name = "NAME", conflicts_with_all = ["host_config", "action"])]
     variables: Vec<String>,
     #[command(flatten)]
     upstream: UpstreamCommand,
 }
 
 pub async fn run(args: Args) -> Outcome {
-    let settings = super::settings()?;
-    let from_host = args.host_config.is_some();
-    let source = match args.host_config {
-        Some(file) => Source::HostFile { file, picked: args.servers },
-        None => Source::Command {
-            name: args.servers.into_iter().next(),
-            words: args.upstream.into_words(),
-            variables: args.variables,
-        },
+    // A script that says `--apply` has answered. One that says `--update` has not seen the changes.
+    let accepts_all = args.yes || (args.apply && !std::io::stdin().is_terminal());
+    let task = Task {
+        host_config: args.host_config,
+        picked: args.servers,
+        policy: args.output,
+        approver: args.approver,
+        patience: Duration::from_millis(args.timeout_ms),
+        settings: &super::settings()?,
+        dialogue: &Terminal { accepts_all: accepts_all.into(), offers_all: args.update },
     };
-    let written =
-        Plan { source, output: args.output, approver: args.approver }.write(&settings).await;
-    let written = written.map_err(|error| match error {
-        InitError::NothingToGate | InitError::Io(_) => Failure::from(error),
-        _ => Failure::usage(error),
-    })?;
+    let words = args.upstream.into_words();
+    let done = match () {
+        () if args.merge => task.apply_merged().await,
+        () if args.apply => task.wrap().await,
+        () if args.undo => task.undo(),
+        () if args.update => {
+            let Updated { policy, is_whole } = task.update(words).await.map_err(failure)?;
+            if let Some(policy) = policy {
+                reload::tell_gates(policy).await?;
+            }
+            is_whole.then_some(()).ok_or(InitError::Partly)
+        }
+        () => {
+            let words = words.iter().map(|word| word.to_string_lossy().into_owned()).collect();
+            task.print(Upstream { words, variables: args.variables }).await
+        }
+    };
+    done.map_err(failure)
+}
 
-    let (output, approver) = (written.output.display(), &written.approver);
-    say_line(format!(
-        "Wrote {output}. It has each server's command line, and denies tools that it does not name."
-    ));
-    for (key, read_only, others) in written.tool_counts() {
-        say_line(format!(
-            "  {key}: {read_only} read-only tools are allowed, and {others} need {approver}"
-        ));
+fn failure(error: InitError) -> Failure {
+    if error.is_usage() { Failure::usage(error) } else { error.into() }
+}
+
+struct Terminal {
+    accepts_all: Cell<bool>,
+    offers_all: bool,
+}
+
+impl Dialogue for Terminal {
+    fn tell(&self, line: &str) {
+        log::flush();
+        say_line(line);
     }
-    let names: Vec<_> = written.tool_counts().map(|(key, ..)| key).collect();
-    say("");
-    say_line(match from_host {
-        true => format!(
-            "In the host's file, replace {} with this entry, and restart the host:",
-            names.join(", ")
-        ),
-        false => "Give your MCP host this entry, in place of any that starts the server directly:"
-            .to_owned(),
-    });
-    say_json(&written.host_entry(&settings)?)?;
-    say("");
-    say_line(format!(
-        "Then decide calls with: macp-mcp inbox --as {0}   or   macp-mcp approvals watch --as {0}",
-        text::shell_word(approver)
-    ));
-    for exposure in written.examine(&settings).await?.exposures() {
-        tracing::warn!("warning: {exposure}; move it out of that server's reach");
+
+    fn show(&self, document: &str) {
+        say(text::visible_json(document.trim()));
     }
-    Ok(())
+
+    fn ask(&self, question: &str) -> Option<bool> {
+        if self.accepts_all.get() {
+            return Some(true);
+        }
+        log::flush();
+        os::discard_typed_input();
+        let choices = if self.offers_all { "[y/N, or a for all]" } else { "[y/N]" };
+        let _ = write!(std::io::stdout(), "{} {choices} ", text::line(question));
+        let _ = std::io::stdout().flush();
+        let answer = std::io::stdin().lines().next().and_then(Result::ok);
+        if answer.is_none() || !std::io::stdin().is_terminal() {
+            say("");
+        }
+        let answer = answer?.trim().to_lowercase();
+        self.accepts_all.set(self.offers_all && ["a", "all"].contains(&answer.as_str()));
+        Some(self.accepts_all.get() || ["y", "yes"].contains(&answer.as_str()))
+    }
 }

@@ -72,7 +72,7 @@ enum Command {
     /// See a gate approve, reject and expire calls, with nothing to set up
     #[cfg(feature = "embedded")]
     Demo(demo::Args),
-    /// Write a safe first policy for the servers that you already use
+    /// Gate the servers that you already use, keep up with their changes, or undo it
     Init(init::Args),
     /// Stand between an MCP host and its servers, holding calls as a policy says
     Gate(gate::Args),

@@ -16,6 +16,10 @@ pub struct Args {
     json: bool,
 }
 
+pub async fn tell_gates(policy: PathBuf) -> Outcome {
+    run(Args { policy, json: false }).await
+}
+
 pub async fn run(args: Args) -> Outcome {
     // It runs as no gate. Each gate checks the file again, as itself.
     let policy = Policy::load(&args.policy, "").map_err(Failure::usage)?;

@@ -4,6 +4,9 @@ use std::io;
 use std::path::PathBuf;
 
 pub const TOKEN_VARIABLE: &str = "MACP_AUTH_TOKEN";
+pub const IDENTITY_VARIABLE: &str = "MACP_AGENT_ID";
+/// Stands for a secret in an entry that `init` prints.
+pub const PLACEHOLDER: &str = "PASTE THE VALUE HERE";
 
 #[derive(Debug, thiserror::Error)]
 pub enum EnvError {

@@ -30,9 +30,25 @@ pub fn lock_file(path: &Path) -> io::Result<File> {
 
 /// Replaces `path` whole and durably, with a file that only its owner can read.
 pub fn write_private(path: &Path, contents: &[u8]) -> io::Result<()> {
+    write_whole(path, contents, None)
+}
+
+/// As [`write_private`], but a file that exists keeps its owner and permissions, and a link stays one.
+pub fn replace(path: &Path, contents: &[u8]) -> io::Result<()> {
+    match path.canonicalize() {
+        Ok(real) => write_whole(&real, contents, Some(fs::metadata(&real)?)),
+        Err(_) => write_private(path, contents),
+    }
+}
+
+fn write_whole(path: &Path, contents: &[u8], like: Option<fs::Metadata>) -> io::Result<()> {
     let folder = path.parent().unwrap_or(Path::new("."));
     let mut file = tempfile::NamedTempFile::new_in(folder)?;
     file.write_all(contents)?;
+    if let Some(like) = like {
+        give_owner(file.as_file(), &like)?;
+        file.as_file().set_permissions(like.permissions())?;
+    }
     file.as_file().sync_all()?;
     file.persist(path)?;
     sync_folder(folder)

@@ -31,6 +31,10 @@ pub fn is_same_file(one: &fs::Metadata, other: &fs::Metadata) -> bool {
     (one.dev(), one.ino()) == (other.dev(), other.ino())
 }
 
+pub fn give_owner(file: &File, like: &fs::Metadata) -> io::Result<()> {
+    std::os::unix::fs::fchown(file, Some(like.uid()), Some(like.gid()))
+}
+
 /// Makes a new entry in the folder durable.
 pub fn sync_folder(path: &Path) -> io::Result<()> {
     File::open(path)?.sync_all()

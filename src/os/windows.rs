@@ -47,6 +47,11 @@ pub fn create_private_folder(path: &Path) -> io::Result<()> {
 }
 
 /// There is no stable call for a file's identity.
+/// A file takes its folder's access rules.
+pub fn give_owner(_: &fs::File, _: &fs::Metadata) -> io::Result<()> {
+    Ok(())
+}
+
 pub fn is_same_file(one: &fs::Metadata, other: &fs::Metadata) -> bool {
     one.created().ok() == other.created().ok()
 }

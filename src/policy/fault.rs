@@ -40,7 +40,7 @@ pub struct PolicyFault {
 }
 
 impl PolicyFault {
-    pub(super) fn in_file(file: &Path, why: impl ToString) -> Self {
+    pub fn in_file(file: &Path, why: impl ToString) -> Self {
         Self {
             file: file.to_owned(),
             position: None,

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use super::pins::Pins;
 use super::{Policy, Version};
 use crate::os;
-use crate::os::env::TOKEN_VARIABLE;
+use crate::os::env::{PLACEHOLDER, TOKEN_VARIABLE};
 
 #[derive(Clone, Default, PartialEq)]
 pub struct Server {
@@ -85,6 +85,13 @@ impl Policy {
     }
 }
 
+/// Whether every server gets it from its gate.
+pub fn is_basic_variable(name: impl AsRef<OsStr>) -> bool {
+    let name = name.as_ref();
+    os::BASIC_VARIABLES.iter().any(|basic| name.eq_ignore_ascii_case(basic))
+        || name.as_encoded_bytes().starts_with(b"LC_")
+}
+
 impl Server {
     /// `withheld` names a variable of the gate's own, besides its token. An error has every fault.
     pub fn launch(
@@ -98,13 +105,9 @@ impl Server {
             name.eq_ignore_ascii_case(TOKEN_VARIABLE)
                 || withheld.is_some_and(|w| name.eq_ignore_ascii_case(w))
         };
-        let is_basic = |name: &OsStr| {
-            os::BASIC_VARIABLES.iter().any(|basic| name.eq_ignore_ascii_case(basic))
-                || name.as_encoded_bytes().starts_with(b"LC_")
-        };
         let inherits = version == Version::V1 || self.wrapped;
         let mut env: BTreeMap<_, _> = std::env::vars_os()
-            .filter(|(name, _)| !is_withheld(name) && (inherits || is_basic(name)))
+            .filter(|(name, _)| !is_withheld(name) && (inherits || is_basic_variable(name)))
             .collect();
         for name in &self.env_passthrough {
             match std::env::var_os(name) {
@@ -116,6 +119,11 @@ impl Server {
             }
         }
         env.extend(self.env.iter().map(|(name, value)| (name.into(), value.into())));
+        let unfilled = env.iter().filter(|(_, value)| *value == PLACEHOLDER).map(|(name, _)| name);
+        let argument = self.command.iter().any(|word| word == PLACEHOLDER).then_some("an argument");
+        for place in unfilled.filter_map(|name| name.to_str()).chain(argument) {
+            tracing::warn!("warning: server {}: {place} still says {PLACEHOLDER:?}", self.key);
+        }
         if let Some(cwd) = self.cwd.as_ref().filter(|cwd| !cwd.is_dir()) {
             faults.push(LaunchFault::NoFolder(key(), cwd.clone()));
         }

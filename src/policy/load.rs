@@ -20,7 +20,7 @@ use crate::wire::contract::policy::*;
 use crate::wire::json;
 
 const MAX_TTL_MS: u64 = 86_400_000;
-const DEFAULT_HOLD_MS: u64 = 50_000;
+pub const DEFAULT_HOLD_MS: u64 = 50_000;
 
 impl Policy {
     pub fn load(path: &Path, gate_id: &str) -> Result<Self, PolicyFault> {
@@ -209,7 +209,7 @@ fn version_2(file: PolicyV2, digest: String, folder: &Path, gate_id: &str) -> Re
             "must have at least one server, each under a non-empty key",
         ));
     }
-    let alone = file.servers.len() == 1;
+    let alone = file.servers.values().filter(|spec| spec.wrapped != Some(true)).count() == 1;
     let servers = file.servers.into_iter().map(|(key, spec)| {
         server(&key, spec, alone, folder).map_err(|flaw| flaw.under(format!("servers.{key}")))
     });

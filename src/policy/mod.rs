@@ -22,7 +22,8 @@ pub use self::condition::{Condition, Failure, Trial, is_under, without_climbing}
 pub use self::facts::Facts;
 pub use self::fault::{Flaw, PolicyFault};
 pub use self::folder::Folder;
-pub use self::launch::{ChoiceFault, Launch, LaunchFault, Server};
+pub use self::launch::{ChoiceFault, Launch, LaunchFault, Server, is_basic_variable};
+pub use self::load::DEFAULT_HOLD_MS;
 
 use crate::model::tally::Approval;
 use crate::model::{EffectKind, ServerId};

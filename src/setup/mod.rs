@@ -2,7 +2,7 @@
 
 pub mod doctor;
 pub mod explain;
-mod first_policy;
-mod host_file;
+mod hosts;
 pub mod init;
 pub mod offer;
+mod registered;

@@ -1,12 +1,17 @@
 //! Asking a server what it offers. No tool is ever called.
 
 use std::process::Stdio;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
+use hashlink::LinkedHashMap;
+use serde_json::{Map, Value, json};
 use tokio::time::timeout;
 
 use crate::policy::Launch;
 use crate::transport::{McpClient, RequestError};
+use crate::wire::contract::policy::LockedOffer;
 
 #[derive(Debug, thiserror::Error)]
 pub enum OfferError {
@@ -17,35 +22,81 @@ pub enum OfferError {
 }
 
 pub const ANSWER_WITHIN: Duration = Duration::from_secs(30);
+/// For a server that adds tools once it knows its client.
+const MAX_LISTINGS: usize = 3;
 
 /// What a server says that it is.
 pub struct Offer {
     pub name: Option<String>,
-    /// Each tool's name, and whether it claims to be read-only.
-    pub tools: Vec<(String, bool)>,
+    pub instructions: Option<String>,
+    /// By name, in the server's order.
+    pub tools: LinkedHashMap<String, Definition>,
     pub has_prompts: bool,
 }
 
+pub type Definition = Map<String, Value>;
+
+/// It is the server's own claim.
+pub fn is_read_only(tool: &Definition) -> bool {
+    tool.get("annotations").is_some_and(|annotations| annotations["readOnlyHint"] == true)
+}
+
+impl Offer {
+    pub fn as_pins(&self) -> LockedOffer {
+        let tools = self.tools.clone().into_iter().collect();
+        LockedOffer { instructions: self.instructions.clone(), tools }
+    }
+}
+
 /// Starts a server, shakes hands, lists its tools and stops it.
-pub async fn offer(launch: &Launch, within: Duration) -> Result<Offer, OfferError> {
-    let mut peer = McpClient::spawn(launch, Stdio::inherit())?;
+pub async fn offer(launch: &Launch, within: Duration, stderr: Stdio) -> Result<Offer, OfferError> {
+    let has_changed = Arc::new(AtomicBool::new(false));
+    let note = has_changed.clone();
+    let mut peer = McpClient::spawn_tapped(launch, stderr, move |line| {
+        note.fetch_or(memchr::memmem::find(line, b"list_changed").is_some(), Ordering::Relaxed);
+    })?;
     let ask = async {
-        let hello = peer.handshake().await?;
-        let tools = if hello["capabilities"].get("tools").is_some() {
-            peer.tools().await?
-        } else {
-            Vec::new()
-        };
-        let read = |tool: &serde_json::Value| {
-            Some((tool["name"].as_str()?.to_owned(), tool["annotations"]["readOnlyHint"] == true))
-        };
+        let hello = peer.handshake_with(capabilities_of_hosts()).await?;
+        let declares = |capability| hello["capabilities"].get(capability).is_some();
+        let mut listed = Vec::new();
+        for _ in (0..MAX_LISTINGS).filter(|_| declares("tools")) {
+            listed = peer.tools().await?;
+            if !has_changed.swap(false, Ordering::Relaxed) {
+                break;
+            }
+        }
+        let text = |value: &Value| value.as_str().map(str::to_owned);
         Ok(Offer {
-            name: hello["serverInfo"]["name"].as_str().map(str::to_owned),
-            tools: tools.iter().filter_map(read).collect(),
-            has_prompts: hello["capabilities"].get("prompts").is_some(),
+            name: text(&hello["serverInfo"]["name"]),
+            instructions: text(&hello["instructions"]),
+            tools: by_name(listed),
+            has_prompts: declares("prompts"),
         })
     };
     let offer = timeout(within, ask).await.map_err(|_| RequestError::Silent(within))?;
     peer.close().await;
     offer
+}
+
+/// A server may offer more tools to a client that has these.
+fn capabilities_of_hosts() -> Value {
+    json!({
+        "roots": {"listChanged": true},
+        "sampling": {},
+        "elicitation": {"form": {}, "url": {}},
+        "extensions": {"io.modelcontextprotocol/ui": {"mimeTypes": ["text/html;profile=mcp-app"]}},
+    })
+}
+
+/// Of two with one name, one that is not read-only stands.
+fn by_name(listed: Vec<Value>) -> LinkedHashMap<String, Definition> {
+    let mut tools = LinkedHashMap::new();
+    for tool in listed {
+        if let (Some(name), Some(tool)) = (tool["name"].as_str(), tool.as_object())
+            && tools.get(name).is_none_or(is_read_only)
+        {
+            tools.insert(name.to_owned(), tool.clone());
+        }
+    }
+    tools
 }

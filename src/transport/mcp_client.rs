@@ -77,10 +77,13 @@ impl McpClient {
                 } else if let Some((id, outlet)) =
                     Id::parse(&id.to_string()).zip(to_server.upgrade())
                 {
-                    let _ = outlet.send((
-                        jsonrpc::error(Some(&id), ErrorCode::MethodNotFound, "Method not found"),
-                        None,
-                    ));
+                    let answer = match message["method"].as_str() {
+                        Some("roots/list") => jsonrpc::result(&id, r#"{"roots":[]}"#),
+                        _ => {
+                            jsonrpc::error(Some(&id), ErrorCode::MethodNotFound, "Method not found")
+                        }
+                    };
+                    let _ = outlet.send((answer, None));
                 }
             }
             waiting().take();
@@ -121,9 +124,12 @@ impl McpClient {
 
     /// `initialize`, or `server/discover` for a server that has only the newer style.
     pub async fn handshake(&mut self) -> Result<Value, RequestError> {
+        self.handshake_with(json!({})).await
+    }
+
+    pub async fn handshake_with(&mut self, capabilities: Value) -> Result<Value, RequestError> {
         let client = json!({"name": "macp-mcp", "version": env!("CARGO_PKG_VERSION")});
-        let params =
-            json!({"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": client});
+        let params = json!({"protocolVersion": "2025-11-25", "capabilities": capabilities, "clientInfo": client});
         match self.request("initialize", params).await {
             Ok(result) => {
                 let _ = self
@@ -134,7 +140,7 @@ impl McpClient {
             Err(refusal) => {
                 self.request_meta = Some(json!({
                     "io.modelcontextprotocol/protocolVersion": "2026-07-28",
-                    "io.modelcontextprotocol/clientCapabilities": {},
+                    "io.modelcontextprotocol/clientCapabilities": capabilities,
                     "io.modelcontextprotocol/clientInfo": client,
                 }));
                 self.request("server/discover", json!({})).await.map_err(|_| refusal)

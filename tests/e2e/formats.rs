@@ -37,6 +37,16 @@ fn policies_of_both_versions() {
 }
 
 #[test]
+fn a_lock_file() {
+    let world = world();
+    let doctor =
+        ["doctor", "--policy", "lock-1/gate.json", "--discover", "--upstream", BIN, "upstream"];
+    let said = world.run(&[&doctor[..], &["--tools", "read_note,write_note,read_more"]].concat());
+    assert_has(&said.stdout, "notes/read_more is new");
+    assert_eq!(said.stdout.matches("init --update").count(), 1, "{said:?}");
+}
+
+#[test]
 fn an_audit_log_and_a_receipt() {
     let world = world();
     assert_has(

@@ -3,6 +3,8 @@
 
 mod support;
 
+#[cfg(unix)]
+mod adopt;
 mod approvals;
 mod audit;
 mod bypass;

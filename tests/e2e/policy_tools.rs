@@ -124,7 +124,8 @@ fn a_gated_server_that_the_host_also_runs_directly_is_flagged() {
     let world = World::new();
     let gate = json!({"command": "macp-mcp", "args": ["gate", "--policy", "gate.json", "--upstream", "npx", "-y", "@x/files", "/srv"]});
     let mut servers = json!({"gated": gate, "other": {"command": "npx", "args": ["-y", "@x/clock"]}, "remote": {"url": "http://localhost"}});
-    for expected in [vec![], vec!["error registered_directly"]] {
+    let ungated = vec!["warning not_gated"; 2];
+    for expected in [ungated.clone(), [vec!["error registered_directly"], ungated].concat()] {
         world.write("host.json", json!({"mcpServers": servers}).to_string());
         assert_eq!(
             findings(&doctor(&world, &policy_v1(json!({})), &["--host-config", "host.json"]).1),

@@ -51,6 +51,12 @@ impl Condition {
         Ok(Self { source: source.to_owned(), survey: Survey::of(program.expression())?, program })
     }
 
+    /// Whether this label in `seen` may sway it.
+    pub fn looks_for(&self, label: &str) -> bool {
+        let labels = self.labels();
+        self.survey.reads_seen && (labels.is_empty() || labels.iter().any(|it| it == label))
+    }
+
     pub(super) fn labels(&self) -> &[String] {
         &self.survey.labels
     }

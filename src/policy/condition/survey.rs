@@ -39,6 +39,7 @@ pub struct Survey {
     pub patterns: Patterns,
     /// The labels that it looks for in `seen`.
     pub labels: Vec<String>,
+    pub reads_seen: bool,
     /// The variables of the loops that we are in.
     bound: Vec<String>,
 }
@@ -54,7 +55,10 @@ impl Survey {
             Expr::Ident(name) if self.bound.contains(name) || TYPES.contains(&name.as_str()) => {
                 Vec::new()
             }
-            Expr::Ident(name) if VARIABLES.contains(&name.as_str()) => Vec::new(),
+            Expr::Ident(name) if VARIABLES.contains(&name.as_str()) => {
+                self.reads_seen |= name == "seen";
+                Vec::new()
+            }
             Expr::Ident(name) => return Err(unknown("variable", name, &VARIABLES)),
             Expr::Select(select) => vec![&select.operand],
             Expr::Call(call) => {

@@ -1,23 +1,26 @@
 //! The checks that start servers and contact the runtime. No tool is ever called.
 
 use std::collections::{BTreeSet, HashMap};
-
+use std::process::Stdio;
 use std::time::Duration;
 
 use futures_util::future::join_all;
 
 use super::report::{Code, GovernedTool, Governor, Report};
 use crate::macp::Client;
+use crate::policy::pins::Fit;
 use crate::policy::{Decider, Effect, Launch, Policy, Server};
-use crate::setup::offer::offer;
+use crate::setup::offer::{Definition, is_read_only, offer};
 
 pub async fn check_tools(
     policy: &Policy,
     launches: &[(&Server, Launch)],
+    shares_gate: impl Fn(&Server) -> bool,
     within: Duration,
     report: &mut Report,
 ) {
-    let offers = join_all(launches.iter().map(|(_, launch)| offer(launch, within))).await;
+    let offers =
+        join_all(launches.iter().map(|(_, launch)| offer(launch, within, Stdio::inherit()))).await;
     let (mut listed, mut owners, mut answered) = (Vec::new(), HashMap::new(), Vec::new());
     for ((server, _), offer) in launches.iter().zip(offers) {
         let key = server.key.as_str();
@@ -33,15 +36,19 @@ pub async fn check_tools(
         };
         report.passed(format!("server {key} starts, and lists {} tools", tools.len()));
         answered.push(key);
-        for (tool, read_only) in tools {
+        for (tool, definition) in tools {
             let exposed = format!("{}{tool}", server.prefix);
-            if let Some(other) = owners.insert(exposed.clone(), key).filter(|other| *other != key) {
+            if shares_gate(server)
+                && policy.can_reach(key, &tool)
+                && let Some(other) = owners.insert(exposed.clone(), key)
+            {
                 let message = format!(
                     "the servers {other} and {key} both offer the tool {exposed:?}; give one of them a prefix"
                 );
                 report.error(Code::NameCollision, message);
             }
-            govern(policy, key, &tool, read_only, report);
+            check_pin(server, &tool, &definition, report);
+            govern(policy, key, &tool, is_read_only(&definition), report);
             listed.push((key, tool));
         }
     }
@@ -56,6 +63,17 @@ pub async fn check_tools(
             false => report.cannot_know(format!("whether {decider} matches any tool")),
         }
     }
+}
+
+fn check_pin(server: &Server, tool: &str, definition: &Definition, report: &mut Report) {
+    let Some(pins) = &server.pins else { return };
+    let what = match pins.check(tool, &serde_json::json!(definition).to_string()) {
+        Fit::Same => return,
+        Fit::Reworded(_) => "is reworded, and the model gets the pinned words".to_owned(),
+        Fit::Changed(part) => format!("has changed its {part}, and is withheld"),
+        Fit::New => "is new, and is withheld".to_owned(),
+    };
+    report.warn(Code::ChangedTool, format!("{}/{tool} {what}; run `init --update`", server.key));
 }
 
 fn govern(policy: &Policy, server: &str, tool: &str, read_only: bool, report: &mut Report) {

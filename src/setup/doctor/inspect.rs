@@ -1,13 +1,10 @@
 //! The checks that start nothing and contact nothing.
 
-use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use super::program::program_of;
 use super::report::{Code, Report};
 use crate::os::env;
 use crate::policy::{self, Decider, Effect, Launch, LaunchFault, Policy, Rule, Server};
-use crate::setup::host_file::{Entry, PLACEHOLDER};
 
 /// How to start each server that can be started.
 pub fn check_servers<'a>(policy: &'a Policy, report: &mut Report) -> Vec<(&'a Server, Launch)> {
@@ -101,7 +98,9 @@ pub fn check_exposure(policy: &Policy, policy_file: &Path, report: &mut Report) 
 
 fn paths_given_to(server: &Server) -> Vec<PathBuf> {
     let words = server.command.iter().skip(1).map(|word| word.to_string_lossy().into_owned());
-    let words: Vec<_> = words.chain(server.env.values().cloned()).collect();
+    // These tell a wrapped server's gate where things are, and say nothing to the server.
+    let own = server.env.iter().filter(|(name, _)| !name.starts_with("MACP_"));
+    let words: Vec<_> = words.chain(own.map(|(_, value)| value.clone())).collect();
     // A path may be part of `--root=DIR`, or of a container's `-v DIR:/data`.
     let parts = words.iter().flat_map(|word| word.split(['=', ',', ':']).chain([word.as_str()]));
     let locate = |part: &str| match Path::new(part).strip_prefix("~") {
@@ -123,77 +122,4 @@ fn real_path(path: &Path) -> PathBuf {
         Some(start.canonicalize().ok()?.join(path.strip_prefix(start).ok()?).components().collect())
     };
     path.ancestors().find_map(resolve).unwrap_or_else(|| path.to_owned())
-}
-
-/// The host's entry that runs a gate with this policy.
-pub fn gate_entry<'a>(
-    entries: &'a BTreeMap<String, Entry>,
-    policy_file: &Path,
-) -> Option<&'a Entry> {
-    let is_this_policy = |word: &String| match Path::new(word.trim_start_matches("--policy=")) {
-        path if path.is_absolute() => path.canonicalize().ok() == policy_file.canonicalize().ok(),
-        // Only the host knows where it starts the gate.
-        path => path.file_name() == policy_file.file_name(),
-    };
-    entries
-        .values()
-        .find(|entry| !entry.disabled && entry.is_gate() && entry.args.iter().any(is_this_policy))
-}
-
-/// Passes on the variables that the host sets for the gate, which this shell need not have.
-pub fn adopt_variables(policy: &mut Policy, gate: &Entry) {
-    let mut given = gate.env();
-    given.retain(|name, value| {
-        value != PLACEHOLDER && !name.eq_ignore_ascii_case(env::TOKEN_VARIABLE)
-    });
-    for server in &mut policy.servers {
-        for name in server.env_passthrough.extract_if(.., |name| given.contains_key(name)) {
-            server.env.entry(name).or_insert_with_key(|name| given[name].clone());
-        }
-    }
-}
-
-pub fn check_host(
-    policy: &Policy,
-    policy_file: &Path,
-    entries: &BTreeMap<String, Entry>,
-    report: &mut Report,
-) {
-    let active = || entries.iter().filter(|(_, entry)| !entry.disabled);
-    let mut gated: Vec<(&str, Vec<String>)> = Vec::new();
-    for server in &policy.servers {
-        gated.push((
-            &server.key,
-            server.command.iter().map(|word| word.to_string_lossy().into_owned()).collect(),
-        ));
-    }
-    gated.extend(
-        active()
-            .filter(|(_, entry)| entry.is_gate())
-            .map(|(name, entry)| (name.as_str(), entry.upstream())),
-    );
-
-    report.check("the host registers no gated server directly", |report| {
-        for (name, entry) in active().filter(|(_, entry)| !entry.is_gate()) {
-            let program = program_of(&entry.words());
-            let is_same = |(key, words): &&(&str, Vec<String>)| match words.is_empty() {
-                true => key == name,
-                false => program.is_some() && program_of(words) == program,
-            };
-            if let Some((key, _)) = gated.iter().find(is_same) {
-                let message = format!("the host's entry {name:?} starts the gated server {key} directly, so its calls go round the gate");
-                report.error(Code::RegisteredDirectly, message);
-            }
-        }
-    });
-    if gate_entry(entries, policy_file).is_none() {
-        report.find(
-            false,
-            Code::NotRegistered,
-            "the host's file has no entry that runs a gate with this policy".to_owned(),
-        );
-    }
-    report.cannot_know(
-        "whether the host has other configuration files, or reaches the same server over HTTP",
-    );
 }

@@ -1,6 +1,8 @@
 //! Finds what would make a gate unsafe or unusable, and says what it could not check.
 
 mod discover;
+mod gates;
+mod host;
 mod inspect;
 mod program;
 mod report;
@@ -9,14 +11,18 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use self::gates::Gates;
 use self::report::Code;
 pub use self::report::{Report, Severity};
 use crate::macp::{Client, Settings};
 use crate::policy::{ChoiceFault, Policy};
-use crate::setup::host_file;
+use crate::setup::hosts::{HostFile, HostFileError};
+use crate::setup::registered;
 
 pub struct Examination {
-    pub policy: PathBuf,
+    /// `None` is the one that the host's gates run on.
+    pub policy: Option<PathBuf>,
+    pub server: Option<String>,
     pub upstream: Vec<OsString>,
     /// How long each server has to list its tools. `None` starts and contacts nothing.
     pub discover: Option<Duration>,
@@ -26,7 +32,7 @@ pub struct Examination {
 #[derive(Debug, thiserror::Error)]
 pub enum BadUsage {
     #[error(transparent)]
-    HostFile(#[from] host_file::HostFileError),
+    HostFile(#[from] HostFileError),
     #[error(transparent)]
     Choice(#[from] ChoiceFault),
     #[error("--discover needs the server's command: pass --upstream COMMAND [ARGS...]")]
@@ -36,46 +42,66 @@ pub enum BadUsage {
 impl Examination {
     /// Whatever is wrong with the set-up is in the report.
     pub async fn run(self, settings: &Settings) -> Result<Report, BadUsage> {
-        let host = self.host_config.as_deref().map(host_file::read).transpose()?;
-        let mut report = Report::new(&self.policy);
+        let host = self.host_config.as_deref().map(HostFile::read).transpose()?;
+        let entries = || host.iter().flat_map(|file| &file.entries);
+        let path = self.policy.or_else(|| registered::policy_in(entries()));
+        let mut report = Report::new(&path.clone().unwrap_or_default());
         report.cannot_know(
             "whether the agent can reach the same resources another way, such as a shell",
         );
+        let Some(path) = path else {
+            entries().for_each(|entry| host::note_ungated(entry, &mut report));
+            return Ok(report);
+        };
         report.cannot_know("whether the approvers' names are the identities that they vote under");
-        let mut policy = match Policy::load(&self.policy, &settings.agent_id) {
+        let mut policy = match Policy::load(&path, &settings.agent_id) {
             Ok(policy) => policy,
             Err(fault) => {
                 report.error(Code::InvalidPolicy, fault.to_string());
                 report.findings[0].excerpt.extend(fault.excerpt().into_iter().flatten());
+                entries().for_each(|entry| host::note_ungated(entry, &mut report));
                 report.cannot_know("anything else, until the policy loads");
                 return Ok(report);
             }
         };
-        policy.choose(None, self.upstream)?;
+        if self.server.is_some() || !self.upstream.is_empty() {
+            policy.choose(self.server.as_deref(), self.upstream)?;
+        }
         let (version, servers, rules) =
             (policy.version as u8, policy.servers.len(), policy.rules.len());
         report.passed(format!(
             "the policy loads (version {version}; servers: {servers}; rules: {rules})"
         ));
-        if self.discover.is_some() && policy.servers[0].command.is_empty() {
-            return Err(BadUsage::NoCommand);
-        }
 
-        if let Some(gate) = host.as_ref().and_then(|host| inspect::gate_entry(host, &self.policy)) {
-            inspect::adopt_variables(&mut policy, gate);
+        let (has_host, lock) = (host.is_some(), registered::lock_of(Some(&policy), &path));
+        let files = registered::with_origins(Vec::from_iter(host), &lock);
+        let gates = Gates::find(&policy, &path, &files);
+        gates.complete(&mut policy, self.discover.is_some(), &mut report);
+        if self.discover.is_some() && policy.servers.iter().all(|server| server.command.is_empty())
+        {
+            return Err(BadUsage::NoCommand);
         }
         let launches = inspect::check_servers(&policy, &mut report);
         inspect::check_shadowing(&policy, &mut report);
         policy.idle_labels().into_iter().for_each(|warning| report.error(Code::IdleLabel, warning));
-        inspect::check_exposure(&policy, &self.policy, &mut report);
-        match host {
-            Some(entries) => inspect::check_host(&policy, &self.policy, &entries, &mut report),
+        inspect::check_exposure(&policy, &path, &mut report);
+        gates.check_seen(&policy, &mut report);
+        gates.check_timeouts(&policy, &mut report);
+        match files.first().filter(|_| has_host) {
+            Some(file) => host::check(&policy, &path, file, &mut report),
             None => report.cannot_know(
                 "whether the host also registers a gated server directly (pass --host-config)",
             ),
         }
         if let Some(within) = self.discover {
-            discover::check_tools(&policy, &launches, within, &mut report).await;
+            discover::check_tools(
+                &policy,
+                &launches,
+                |server| gates.is_shared(server),
+                within,
+                &mut report,
+            )
+            .await;
             discover::check_runtime(&policy, &Client::new(settings), &mut report).await;
             report.cannot_know("whether the servers' read-only hints are true, and which tools they will offer later");
         } else {

@@ -11,6 +11,7 @@ use crate::model::EffectKind;
 #[derive(Serialize, JsonSchema)]
 pub struct Report {
     format: Format,
+    /// Empty if no gate in the host's file names one.
     policy: String,
     /// False if any finding is an error.
     pub sound: bool,
@@ -63,6 +64,10 @@ pub enum Code {
     UnguardedTool,
     RuntimeUnusable,
     UnknownRuntimePolicy,
+    NotGated,
+    SplitSeen,
+    ShortTimeout,
+    ChangedTool,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -102,6 +107,14 @@ impl Report {
         let exposures =
             self.findings.iter().filter(|finding| matches!(finding.code, Code::ExposedPath));
         exposures.map(|finding| finding.message.as_str())
+    }
+
+    pub fn ungated_count(&self) -> usize {
+        self.findings.iter().filter(|finding| matches!(finding.code, Code::NotGated)).count()
+    }
+
+    pub(super) fn warn(&mut self, code: Code, message: String) {
+        self.find(false, code, message);
     }
 
     pub(super) fn error(&mut self, code: Code, message: String) {

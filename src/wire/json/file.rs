@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::strict::parse;
 
-const MAX_FILE_BYTES: u64 = 16 << 20;
+pub const MAX_FILE_BYTES: u64 = 16 << 20;
 
 /// It does not name the file.
 #[derive(Debug, thiserror::Error)]

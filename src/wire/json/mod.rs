@@ -12,7 +12,7 @@ use sha2::{Digest, Sha256};
 pub use self::canonical::{Canonical, canonical};
 pub use self::cursor::{Cursor, items, string};
 pub use self::edit::{remove_in, set_in};
-pub use self::file::{FileError, parse_file, read_file, read_text};
+pub use self::file::{FileError, MAX_FILE_BYTES, parse_file, read_file, read_text};
 pub use self::object::{Object, get_in};
 pub use self::strict::{MAX_NESTING, TextFault, check_text, fold_case, parse};
 

@@ -1,0 +1,66 @@
+//! What in a host's file goes round the gate.
+
+use std::path::Path;
+
+use super::program::program_of;
+use super::report::{Code, Report};
+use crate::policy::Policy;
+use crate::setup::hosts::{Entry, HostFile};
+
+pub fn check(policy: &Policy, policy_file: &Path, file: &HostFile, report: &mut Report) {
+    let active = || file.entries.iter().filter(|entry| !entry.is_disabled);
+    let gate = active().find(|entry| entry.runs(policy_file));
+    let gates_folder =
+        gate.or(file.entries.first()).and_then(|it| it.folder().ok()).unwrap_or_default();
+    let in_policy = policy.servers.iter().map(|server| {
+        let words: Vec<_> =
+            server.command.iter().map(|word| word.to_string_lossy().into_owned()).collect();
+        (server.key.as_str(), program_of(&words, server.cwd.as_ref().unwrap_or(&gates_folder)))
+    });
+    let in_file = active()
+        .filter(|entry| entry.gate().is_some())
+        .map(|it| (it.label.as_str(), program_in(it)));
+    let gated: Vec<_> = in_policy.chain(in_file).collect();
+
+    report.check("every entry of the host's file is gated", |report| {
+        for entry in file.entries.iter().filter(|entry| entry.gate().is_none()) {
+            let (name, program) = (&entry.label, program_in(entry));
+            let is_same = |(key, its): &&(&str, Option<String>)| match its {
+                None => key == name && program.is_some(),
+                Some(_) => *its == program,
+            };
+            match gated.iter().find(is_same).filter(|_| !entry.is_disabled) {
+                Some((key, _)) => report.error(Code::RegisteredDirectly, format!(
+                    "the host's entry {name:?} starts the gated server {key} directly, so its calls go round the gate"
+                )),
+                None => note_ungated(entry, report),
+            }
+        }
+    });
+    if gate.is_none() {
+        let message = "the host's file has no entry that runs a gate with this policy";
+        report.warn(Code::NotRegistered, message.to_owned());
+    }
+    report.cannot_know(
+        "whether the host has other configuration files, or reaches the same server over HTTP",
+    );
+}
+
+/// Unless it is a gate.
+pub fn note_ungated(entry: &Entry, report: &mut Report) {
+    let why = match &entry.words {
+        Ok(_) if entry.gate().is_some() => return,
+        Ok(_) if entry.is_disabled => {
+            "it is switched off for now; `init --apply` gates it".to_owned()
+        }
+        Ok(_) => "`init --apply` gates it".to_owned(),
+        Err(why) => why.to_string(),
+    };
+    report.warn(Code::NotGated, format!("the host's entry {:?} is not gated: {why}", entry.label));
+}
+
+fn program_in(entry: &Entry) -> Option<String> {
+    let expanded = |word: &String| entry.expand(word).unwrap_or_else(|_| word.clone());
+    let words: Vec<_> = entry.server_words().ok()?.iter().map(expanded).collect();
+    program_of(&words, &entry.folder().unwrap_or_default())
+}

@@ -1,0 +1,25 @@
+//! MCP hosts' own files: finding them, reading them as the host would, and editing them in place.
+
+mod backup;
+mod document;
+mod entry;
+mod file;
+mod filter;
+mod gate_line;
+mod host;
+mod launch;
+mod locations;
+mod place;
+mod references;
+mod unwrap;
+
+pub use self::backup::{Backup, Undone};
+pub use self::document::{Document, verbatim};
+pub use self::entry::Entry;
+pub use self::file::{HostFile, HostFileError};
+pub use self::filter::Filter;
+pub use self::host::Host;
+pub use self::launch::Unresolved;
+pub use self::locations::find;
+pub use self::place::Place;
+pub use self::references::{has_reference, without_references};

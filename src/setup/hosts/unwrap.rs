@@ -1,0 +1,96 @@
+//! Taking a gate out of a file that has been edited since, and leaving those edits.
+
+use serde_json::Value;
+
+use super::document::Document;
+use super::entry::Entry;
+use super::file::HostFile;
+use crate::os::env::{IDENTITY_VARIABLE, TOKEN_VARIABLE};
+
+pub struct Copies {
+    pub original: HostFile,
+    pub applied: HostFile,
+}
+
+/// A gate that somebody wrote by hand, or pasted, is theirs.
+pub fn is_ours(entry: &Entry, copies: Option<&Copies>) -> bool {
+    let is_merged = |Copies { original, applied }: &Copies| {
+        let value = |file: &HostFile| file.entry_at(&entry.place).map(|it| it.value.clone());
+        applied.entry_at(&entry.place).is_some_and(|it| it.gate().is_some())
+            && (value(applied) != value(original) || applied.entries.len() < original.entries.len())
+    };
+    entry.gate().is_some_and(|gate| gate.wrapped().is_some() || copies.is_some_and(is_merged))
+}
+
+pub fn take_out(document: &mut Document, file: &HostFile, entry: &Entry, copies: Option<&Copies>) {
+    let Some(gate) = entry.gate() else { return };
+    if let (None, Some(copies)) = (gate.wrapped(), copies) {
+        return unmerge(document, file, entry, copies);
+    }
+    entry.place.replace_words(document, gate.own.len() + 1, &gate.upstream[..1]);
+    let known = copies.and_then(|Copies { original, applied }| {
+        let applied = applied.entry_at(&entry.place).filter(|it| it.gate().is_some())?;
+        Some((original.entry_at(&entry.place)?, applied))
+    });
+    match known {
+        Some((original, applied)) => restore_settings(document, entry, original, applied),
+        None => withdraw_trust(document, entry),
+    }
+}
+
+fn unmerge(document: &mut Document, file: &HostFile, gate: &Entry, copies: &Copies) {
+    document.remove(&gate.place.at(&[]));
+    let was_merged = |entry: &&Entry| {
+        entry.place.at(&[]) == gate.place.at(&[])
+            || [&copies.applied, file].iter().all(|it| it.entry_at(&entry.place).is_none())
+    };
+    for entry in copies.original.entries.iter().filter(was_merged) {
+        document.set(&entry.place.at(&[]), &entry.value);
+    }
+}
+
+/// Each value that we set, and that is still as we set it.
+fn restore_settings(document: &mut Document, entry: &Entry, original: &Entry, applied: &Entry) {
+    let (place, env) = (&entry.place, entry.place.env_keys());
+    let mut restore = |keys: &[&str]| match original.get(keys) {
+        Value::Null => document.remove(&place.at(keys)),
+        value => document.set(&place.at(keys), value),
+    };
+    // The command line may have been written as one string, or with no list.
+    let listed = original.get(place.list_keys()).as_array().map(Vec::len);
+    if let (Ok(words), Some(program)) = (original.server_words(), place.program_keys())
+        && entry.server_words().is_ok_and(|now| now == words)
+        && listed != Some(words.len() - 1)
+    {
+        restore(program);
+        restore(place.list_keys());
+    }
+    let keys_in = |keys| applied.get(keys).as_object().into_iter().flatten().map(|(key, _)| key);
+    let settings = keys_in(&[]).map(|key| vec![key.as_str()]);
+    let settings = settings.filter(|keys| !matches!(keys[0], "command" | "args") && keys != env);
+    let variables = keys_in(env).map(|name| [env, &[name.as_str()]].concat());
+    let whole_env = original.get(env).is_null().then(|| env.to_vec());
+    for keys in settings.chain(variables).chain(whole_env) {
+        if applied.get(&keys) != original.get(&keys) && applied.get(&keys) == entry.get(&keys) {
+            restore(&keys);
+        }
+    }
+}
+
+/// With no backup to go by, the host must ask again, and the server must not get the gate's token.
+fn withdraw_trust(document: &mut Document, entry: &Entry) {
+    let place = &entry.place;
+    if let Some((key, _)) = entry.host().prompt_off().filter(|(key, off)| entry.get(&[key]) == off)
+    {
+        document.remove(&place.at(&[key]));
+    }
+    for name in [TOKEN_VARIABLE, IDENTITY_VARIABLE] {
+        document.remove(&place.at(&[place.env_keys(), &[name]].concat()));
+    }
+    if let Some(names) = entry.get(&["env_vars"]).as_array()
+        && names.iter().any(|name| name == TOKEN_VARIABLE)
+    {
+        let others = names.iter().filter(|name| *name != TOKEN_VARIABLE).cloned();
+        document.set(&place.at(&["env_vars"]), &others.collect());
+    }
+}
