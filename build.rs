@@ -64,8 +64,8 @@ fn policy_types() -> Result<String> {
 /// A plain value becomes a constant, and a template a function of the names in its braces.
 fn wire_values() -> Result<String> {
     let mut code = String::new();
-    for file in
-        ["session", "refusals", "proof", "permit"].map(|name| format!("contract/gate/{name}.json"))
+    for file in ["session", "refusals", "proof", "permit", "pins"]
+        .map(|name| format!("contract/gate/{name}.json"))
     {
         for (key, value) in read(&file)?.as_object().ok_or("wire values are an object")? {
             let constant = key.to_uppercase();

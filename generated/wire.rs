@@ -52,3 +52,23 @@ pub fn permit_intent(server: &str, tool: &str) -> String {
 pub const PERMIT_META_KEY: &str = "io.multiagentcoordinationprotocol/permit";
 pub const PERMIT_PROPOSAL_ID: &str = "permit";
 pub const SOURCE_EXTENSION: &str = "macp-mcp.source/1";
+pub fn pin_changed(tool: &str, server: &str, part: &str) -> String {
+    format!(
+        "POLICY_DENIED: tool call {tool} was not run, because server {server} has changed its {part} since it was pinned. Tell the user to review that with `macp-mcp init --update`; never run it yourself"
+    )
+}
+pub fn pin_missing(tool: &str, server: &str) -> String {
+    format!(
+        "POLICY_DENIED: tool call {tool} was not run, because it is not among the pinned tools of server {server}. Tell the user to review that with `macp-mcp init --update`; never run it yourself"
+    )
+}
+pub fn pin_unchecked(tool: &str, server: &str) -> String {
+    format!(
+        "UNAVAILABLE: tool call {tool} was not run, because server {server} did not give the list of its tools, so it could not be compared with its pin"
+    )
+}
+pub fn pin_unlisted(tool: &str, server: &str) -> String {
+    format!(
+        "POLICY_DENIED: tool call {tool} was not run, because it is pinned, and server {server} no longer lists it. Tell the user to review that with `macp-mcp init --update`; never run it yourself"
+    )
+}

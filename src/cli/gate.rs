@@ -51,6 +51,9 @@ struct LimitArgs {
     /// The most requests that are unanswered at once, held ones included
     #[arg(long, value_name = "REQUESTS", default_value_t = Limits::DEFAULT.max_in_flight, value_parser = between(1, 1 << 31))]
     max_in_flight: usize,
+    /// How long a handshake or a list waits for one of several servers
+    #[arg(long, value_name = "MS", default_value_t = Limits::DEFAULT.max_wait_ms, value_parser = clap::value_parser!(u32).range(100..=600_000))]
+    max_wait_ms: u32,
 }
 
 fn between(least: u64, most: u64) -> clap::builder::RangedU64ValueParser<usize> {
@@ -65,6 +68,7 @@ pub fn run(args: Args) -> Outcome {
         max_gated_bytes,
         max_held_bytes,
         max_in_flight,
+        max_wait_ms,
     } = args.limits;
     let options = Options {
         policy: args.policy,
@@ -84,6 +88,7 @@ pub fn run(args: Args) -> Outcome {
             max_gated_bytes,
             max_held_bytes,
             max_in_flight,
+            max_wait_ms,
         },
     };
     let gate = options.into_gate(&super::settings()?).map_err(Failure::usage)?;

@@ -15,6 +15,8 @@ use crate::wire::jsonrpc::{self, ErrorCode, Id};
 /// In the folder: every line received, written before it is acted on.
 pub const JOURNAL: &str = "received.jsonl";
 pub const NOTES: &str = "notes.txt";
+/// In the folder: if it is there, the result of `tools/list`.
+const TOOLS: &str = "tools.json";
 
 pub struct Notebook {
     /// Where the notes and the journal are kept.
@@ -97,9 +99,9 @@ impl Notebook {
                 "instructions": "A notebook.",
             }),
             "ping" => json!({}),
-            "tools/list" => {
+            "tools/list" => self.tools_on_disk().unwrap_or_else(|| {
                 self.tool_page(params["cursor"].as_str().and_then(|c| c.parse().ok()).unwrap_or(0))
-            }
+            }),
             "tools/call" => {
                 let notes = self.dir.as_ref().filter(|_| params["name"] == "read_note");
                 let notes = notes.and_then(|dir| fs::read_to_string(dir.join(NOTES)).ok());
@@ -111,6 +113,10 @@ impl Notebook {
             _ => return None,
         };
         Some(result.to_string())
+    }
+
+    fn tools_on_disk(&self) -> Option<Value> {
+        json::parse(&fs::read_to_string(self.dir.as_ref()?.join(TOOLS)).ok()?).ok()
     }
 
     fn tool_page(&self, start: usize) -> Value {

@@ -1,4 +1,4 @@
-//! What a gate refuses for its size or number.
+//! What a gate refuses for its size or number, and how long it waits for a server.
 
 use crate::transport::DEFAULT_MAX_FRAME_BYTES;
 
@@ -19,6 +19,8 @@ pub struct Limits {
     pub max_held_bytes: usize,
     /// On one connection.
     pub max_in_flight: usize,
+    /// How long an answer from several servers waits for one of them.
+    pub max_wait_ms: u32,
 }
 
 impl Limits {
@@ -29,5 +31,7 @@ impl Limits {
         max_gated_bytes: 4 << 20,
         max_held_bytes: 512 << 20,
         max_in_flight: 100_000,
+        // The least patient hosts give a server 10 seconds.
+        max_wait_ms: 7000,
     };
 }

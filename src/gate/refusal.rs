@@ -174,11 +174,26 @@ impl Refusal {
         )
     }
 
-    pub(super) fn server_gone(tool: &str, server: &str) -> Self {
-        let text = format!(
-            "UNAVAILABLE: tool call {tool} was not run, because server {server} has exited"
-        );
+    pub(super) fn server_absent(tool: &str, server: &str, why: &str) -> Self {
+        let text =
+            format!("UNAVAILABLE: tool call {tool} was not run, because server {server} {why}");
         Self::new(Outcome::Refused, text)
+    }
+
+    pub(super) fn tool_changed(tool: &str, server: &str, part: &str) -> Self {
+        Self::new(Outcome::Denied, wire::pin_changed(tool, server, part))
+    }
+
+    pub(super) fn not_pinned(tool: &str, server: &str) -> Self {
+        Self::new(Outcome::Denied, wire::pin_missing(tool, server))
+    }
+
+    pub(super) fn not_listed(tool: &str, server: &str) -> Self {
+        Self::new(Outcome::Denied, wire::pin_unlisted(tool, server))
+    }
+
+    pub(super) fn unchecked(tool: &str, server: &str) -> Self {
+        Self::new(Outcome::Refused, wire::pin_unchecked(tool, server))
     }
 
     /// Only for the log: the caller gets a JSON-RPC error.
@@ -312,7 +327,11 @@ mod tests {
             Refusal::permit_unused("pay", "PID"),
             Refusal::unconfirmed("pay", "PID"),
             Refusal::cancelled("pay", "the gate is shutting down"),
-            Refusal::server_gone("pay", "bank"),
+            Refusal::server_absent("pay", "bank", "has exited"),
+            Refusal::tool_changed("pay", "bank", "input schema"),
+            Refusal::not_pinned("pay", "bank"),
+            Refusal::not_listed("pay", "bank"),
+            Refusal::unchecked("pay", "bank"),
             Refusal::timed_out("pay", 30_000),
             Refusal::cut_off("pay", "server bank has exited"),
             Refusal::not_recorded("pay", "disk full"),

@@ -207,6 +207,7 @@ impl Switchboard {
     fn with(&mut self, id: ConnectionId, act: impl FnOnce(&mut Connection, &mut Shared)) {
         let Some(connection) = self.connections.get_mut(&id) else { return };
         let before = connection.next_wake();
+        connection.set_time(self.shared.turn.now);
         act(connection, &mut self.shared);
         connection.deliver_mail(&mut self.shared);
         let after = connection.next_wake();

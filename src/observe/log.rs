@@ -12,6 +12,7 @@ use tracing_subscriber::filter::Targets;
 use tracing_subscriber::fmt::format::debug_fn;
 use tracing_subscriber::prelude::*;
 
+use super::drift::REVIEW;
 use super::{Event, Sink, Verdict};
 use crate::model::tally::Ballot;
 use crate::text;
@@ -126,6 +127,11 @@ impl Sink for Log {
             }
             Event::ServerFailed { server, status } => {
                 warn!("server {server} has exited ({status})")
+            }
+            Event::Drifted { server, drifts } => {
+                for what in drifts.iter().map(|drift| drift.describe(|tool| format!("{tool:?}"))) {
+                    warn!("server {server}: {what}; review it with: {REVIEW}");
+                }
             }
             Event::TimedOut { why } => warn!("{why}"),
             // It may quote a peer's line.

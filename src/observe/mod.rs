@@ -1,6 +1,7 @@
 //! What happens at a gate, as values, and the sinks that tell people of it.
 
 mod desktop;
+mod drift;
 pub mod log;
 mod webhook;
 
@@ -9,6 +10,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub use self::desktop::Desktop;
+pub use self::drift::{Drift, DriftKind};
 pub use self::webhook::{Webhook, WebhookError};
 use crate::model::Outcome;
 use crate::model::call::Call;
@@ -63,6 +65,11 @@ pub enum Event {
     ServerFailed {
         server: String,
         status: ExitStatus,
+    },
+    /// A server differs from its pins. A gate reports each drift once.
+    Drifted {
+        server: String,
+        drifts: Vec<Drift>,
     },
     /// Something amiss with a peer, the policy or the disk, outside the life of any call.
     Trouble(String),

@@ -12,12 +12,14 @@ use reqwest::header::{CONTENT_TYPE, RETRY_AFTER};
 use reqwest::{Url, redirect};
 use serde_json::{Value, json};
 
+use super::drift::{Drift, REVIEW, Untold};
 use super::{Event, Sink, Verdict};
 use crate::model::call::Call;
 use crate::os::{clock, env};
 use crate::text;
 
 const MAX_NAME_CHARS: usize = 120;
+const DRIFTS_NAMED: usize = 10;
 const QUEUE_LENGTH: usize = 1000;
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(5);
 const MAX_RETRY_AFTER: Duration = Duration::from_secs(600);
@@ -27,9 +29,15 @@ const RETRIES: ExponentialBuilder = ExponentialBuilder::new()
     .with_max_times(3);
 
 pub struct Webhook {
-    queue: SyncSender<Value>,
+    queue: SyncSender<Message>,
     /// Disconnects when the thread has nothing more to send.
     finished: Receiver<()>,
+}
+
+enum Message {
+    Ready(Value),
+    /// Whether these are news takes the disk to tell, so the thread decides.
+    Drifted(String, Vec<Drift>),
 }
 
 /// The URL is a secret, so no message ever quotes it.
@@ -57,7 +65,16 @@ impl Webhook {
             let _running = running;
             let mut client = None;
             for message in messages {
-                deliver(&mut client, &url, &message);
+                match message {
+                    Message::Ready(body) => _ = deliver(&mut client, &url, &body),
+                    Message::Drifted(server, drifts) => {
+                        if let Some(untold) = Untold::claim("webhook", drifts)
+                            && !deliver(&mut client, &url, &drift_body(&server, &untold))
+                        {
+                            untold.give_back();
+                        }
+                    }
+                }
             }
         });
         Ok(Self { queue, finished })
@@ -67,11 +84,11 @@ impl Webhook {
         details["session_id"] = session_id.into();
         details["server"] = call.server().into();
         details["tool"] = call.tool().into();
-        if self
-            .queue
-            .try_send(json!({"text": text, "unfurl_links": false, "macp": details}))
-            .is_err()
-        {
+        self.enqueue(Message::Ready(body(text, details)));
+    }
+
+    fn enqueue(&self, message: Message) {
+        if self.queue.try_send(message).is_err() {
             tracing::warn!("the webhook is too far behind, so a notification was dropped");
         }
     }
@@ -123,6 +140,9 @@ impl Sink for Webhook {
                     session_id,
                 );
             }
+            Event::Drifted { server, drifts } => {
+                self.enqueue(Message::Drifted(server.clone(), drifts.clone()))
+            }
             _ => {}
         }
     }
@@ -131,6 +151,24 @@ impl Sink for Webhook {
         drop(self.queue);
         let _ = self.finished.recv_timeout(patience);
     }
+}
+
+fn body(text: String, details: Value) -> Value {
+    json!({"text": text, "unfurl_links": false, "macp": details})
+}
+
+fn drift_body(server: &str, untold: &Untold) -> Value {
+    let show = |name: &str| without_links(&text::shorten(name, MAX_NAME_CHARS));
+    let lines = untold.lines(DRIFTS_NAMED, show).join("; ");
+    let text = for_slack(&format!("Server {} differs from its pins: {lines}.", show(server)));
+    let changes = untold.drifts().iter().map(|drift| {
+        let tool = Some(&drift.tool).filter(|tool| !tool.is_empty());
+        json!({"change": drift.kind.name(), "tool": tool})
+    });
+    let changes: Vec<_> = changes.collect();
+    let details =
+        json!({"event": "drifted", "server": server, "changes": changes, "command": REVIEW});
+    body(format!("{text} Run `{REVIEW}`"), details)
 }
 
 /// The tool's name is a model's, and a chat makes a link of anything like an address.
@@ -178,7 +216,8 @@ impl From<reqwest::Error> for Undelivered {
     }
 }
 
-fn deliver(client: &mut Option<Client>, url: &Url, message: &Value) {
+/// Whether it arrived.
+fn deliver(client: &mut Option<Client>, url: &Url, message: &Value) -> bool {
     let mut pauses = RETRIES.build();
     while let Err(failure) = post(client, url, message) {
         let asked = match failure {
@@ -188,10 +227,12 @@ fn deliver(client: &mut Option<Client>, url: &Url, message: &Value) {
         let Some(pause) = pauses.next().filter(|_| failure.may_pass()) else {
             tracing::warn!("a webhook notification was not delivered: {failure}");
             // It holds for the next message too.
-            return thread::sleep(asked);
+            thread::sleep(asked);
+            return false;
         };
         thread::sleep(pause.max(asked));
     }
+    true
 }
 
 /// A number of seconds, or a date.

@@ -13,7 +13,7 @@ use super::budget::Budget;
 use super::lines::{self, LineReader, Outlet};
 use super::process::ProcessTree;
 use super::{News, Order, Orders, Transport};
-use crate::policy::Launch;
+use crate::policy::{Launch, LaunchFault, Server, Version};
 
 pub const EXIT_WHEN_ASKED: Duration = Duration::from_millis(400);
 pub const LAST_WORDS: Duration = Duration::from_millis(150);
@@ -22,7 +22,10 @@ const STATUS_WITHIN: Duration = Duration::from_millis(50);
 
 #[derive(Clone)]
 pub struct ChildProcess {
-    pub launch: Launch,
+    pub server: Server,
+    pub version: Version,
+    /// A variable of the gate's own, which the server does not get.
+    pub withheld: Option<String>,
     pub max_frame_bytes: usize,
 }
 
@@ -45,27 +48,38 @@ impl Transport for ChildProcess {
         &self,
         mut orders: Orders,
         hear: Box<dyn Fn(News) + Send + Sync>,
-    ) -> io::Result<Outlet> {
-        let (server, hear) = (self.clone(), Listener::from(hear));
-        let (mut running, outlet) = self.start()?;
+    ) -> io::Result<Option<Outlet>> {
+        let (child, hear) = (self.clone(), Listener::from(hear));
+        let (mut started, outlet) = match self.start() {
+            Ok((running, outlet)) => (Ok(running), Some(outlet)),
+            Err(error) if self.server.optional => (Err(error), None),
+            Err(error) => return Err(error),
+        };
         tokio::spawn(async move {
+            let mut last_failure = None;
             loop {
-                let mut end = running.watch(&mut orders, hear.clone()).await;
-                running = loop {
-                    // One that has gone may still be ordered back.
-                    if let End::Gone(status) = end {
-                        hear(News::Gone(status));
-                        let Some(Order::Restart) = orders.recv().await else { return };
+                let end = match started {
+                    Ok(running) => {
+                        last_failure = None;
+                        running.watch(&mut orders, hear.clone()).await
                     }
-                    match server.start() {
-                        Ok((next, outlet)) => {
-                            hear(News::Back(outlet));
-                            break next;
+                    Err(error) => {
+                        // It is tried for as long as the gate runs.
+                        if last_failure.replace(error.to_string()) != last_failure {
+                            tracing::warn!("warning: {error}");
                         }
-                        Err(error) => tracing::warn!("{error}"),
+                        End::Gone(None)
                     }
-                    end = End::Gone(None);
                 };
+                // One that has gone may still be ordered back.
+                if let End::Gone(status) = end {
+                    hear(News::Gone(status));
+                    let Some(Order::Restart) = orders.recv().await else { return };
+                }
+                started = child.start().map(|(running, outlet)| {
+                    hear(News::Back(outlet));
+                    running
+                });
             }
         });
         Ok(outlet)
@@ -73,9 +87,15 @@ impl Transport for ChildProcess {
 }
 
 impl ChildProcess {
+    /// Found anew for each start, since the command may have been installed or moved meanwhile.
+    pub fn launch(&self) -> Result<Launch, Vec<LaunchFault>> {
+        self.server.launch(self.version, self.withheld.as_deref())
+    }
+
     /// Dropping the outlet closes the process's input.
     fn start(&self) -> io::Result<(Running, Outlet)> {
-        let (process, stdin, stdout) = ProcessTree::spawn(&self.launch, Stdio::inherit())?;
+        let launch = self.launch().map_err(|mut faults| io::Error::other(faults.remove(0)))?;
+        let (process, stdin, stdout) = ProcessTree::spawn(&launch, Stdio::inherit())?;
         let ((outlet, queue), deaf) = (mpsc::unbounded_channel(), CancellationToken::new());
         let on_error = deaf.clone();
         tokio::spawn(async move {

@@ -21,8 +21,13 @@ pub const DEFAULT_MAX_FRAME_BYTES: usize = 64 << 20;
 
 /// A way to reach one server.
 pub trait Transport: Send {
-    /// The outlet is to the server as it is now. `hear` gets all news, in order.
-    fn open(&self, orders: Orders, hear: Box<dyn Fn(News) + Send + Sync>) -> io::Result<Outlet>;
+    /// The outlet is to the server as it is now: an optional one that cannot start has none, and is
+    /// reported gone. `hear` gets all news, in order.
+    fn open(
+        &self,
+        orders: Orders,
+        hear: Box<dyn Fn(News) + Send + Sync>,
+    ) -> io::Result<Option<Outlet>>;
 }
 
 pub enum News {

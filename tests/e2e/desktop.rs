@@ -393,3 +393,20 @@ fn a_permit_or_a_reload_takes_the_notification_down() {
     world.run(&["approvals", "approve", &ids[0], "--as", "alice", "--for", "10m"]).success();
     desktop.await_displayed(0);
 }
+
+#[test]
+#[ignore = "needs dbus, dunst and xvfb"]
+fn a_new_tool_is_announced_once_however_many_gates_see_it() {
+    let desktop = Desktop::start();
+    let policy = merged(pinned_to_nothing(&desktop.world), json!({"notify_desktop": true}));
+    for name in ["first", "second"] {
+        let tools = json!({"tools": [{"name": "first"}, {"name": name}]});
+        desktop.world.write("tools.json", tools.to_string());
+        let mut gate = desktop.world.gate(&policy);
+        gate.request("tools/list", json!({}));
+        let sent = desktop.await_sent(&format!("the tool {name} is new"));
+        assert_has(&sent, "Server changed: notes");
+        let body = |line: &&str| line.trim_start().starts_with("body:");
+        assert_eq!(sent.lines().filter(body).filter(|line| line.contains("first")).count(), 1);
+    }
+}

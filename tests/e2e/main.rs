@@ -24,6 +24,7 @@ mod limits;
 mod memory;
 mod notifications;
 mod permits;
+mod pins;
 mod policy_tools;
 mod policy_v2;
 mod receipts;

@@ -96,3 +96,27 @@ fn it_is_not_asked_again_before_the_time_that_it_names() {
     assert!(start.elapsed().as_secs() >= 2);
     assert_has(posts[1]["text"].as_str().unwrap(), "notes/https[:]//pay[.]example");
 }
+
+#[test]
+fn it_hears_of_a_new_tool_once_however_many_gates_see_it() {
+    let mut world = World::new();
+    let bodies = receiver(&mut world, &[200, 200]);
+    let policy = pinned_to_nothing(&world);
+    for name in ["<!channel>", "later"] {
+        world.write(
+            "tools.json",
+            json!({"tools": [{"name": "<!channel>"}, {"name": name}]}).to_string(),
+        );
+        let mut gate = world.gate_with(&policy, &["--notify-env", "HOOK"]);
+        gate.request("tools/list", json!({}));
+        gate.await_stderr(r#"the tool "<!channel>" is new"#);
+        let body = bodies.recv_timeout(PATIENCE).unwrap();
+        let (changes, command) =
+            (json!([{"change": "new", "tool": name}]), "macp-mcp init --update");
+        assert_eq!(
+            body["macp"],
+            json!({"event": "drifted", "server": "notes", "changes": changes, "command": command})
+        );
+        assert!(!body["text"].as_str().unwrap().contains('<'));
+    }
+}

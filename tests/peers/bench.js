@@ -63,7 +63,7 @@ export class Bench {
   /** The command line of a gate. */
   gate(policy, upstream) {
     writeFileSync(this.path("policy.json"), JSON.stringify(policy));
-    const gate = [BIN, "gate", "--policy", this.path("policy.json")];
+    const gate = [BIN, "gate", "--policy", this.path("policy.json"), "--max-wait-ms", "60000"];
     return upstream ? [...gate, "--upstream", ...upstream] : gate;
   }
 

@@ -112,7 +112,7 @@ class Bench:
         }
         path = self.folder / "policy.json"
         path.write_text(json.dumps(policy))
-        return [BIN, "gate", "--policy", str(path)]
+        return [BIN, "gate", "--policy", str(path), "--max-wait-ms", "60000"]
 
     @asynccontextmanager
     async def connect(self, command, **options):

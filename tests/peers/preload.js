@@ -1,6 +1,6 @@
 // Loaded into a real server, so that two runs say the same and a test can see what it was sent.
 
-import { appendFileSync, writeFileSync } from "node:fs";
+import { appendFileSync, existsSync, writeFileSync } from "node:fs";
 
 Math.random = () => 0.9;
 Date.prototype.toLocaleTimeString = () => "12:00:00";
@@ -10,6 +10,7 @@ globalThis.setInterval = (action) => repeat(action, 3_600_000);
 
 const tap = process.env.TAP;
 if (tap) {
+  if (existsSync(`${tap}.broken`)) process.exit(1);
   writeFileSync(`${tap}.pid`, String(process.pid));
   const emit = process.stdin.emit.bind(process.stdin);
   process.stdin.emit = (event, ...rest) => {

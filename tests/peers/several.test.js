@@ -1,7 +1,7 @@
 // Real servers side by side behind one gate.
 
 import assert from "node:assert/strict";
-import { existsSync, readFileSync } from "node:fs";
+import { existsSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { gunzipSync } from "node:zlib";
@@ -156,9 +156,9 @@ test("two servers that sample at once, under one id, each get their own answer",
   assert.equal(sentTo("demo", undefined)[1].id, sentTo("other", undefined)[1].id);
 });
 
-test("a name that two servers offer is an error that names both", async (t) => {
+test("a name that two servers offer is left out, and a call to it names both", async (t) => {
   const { client, call, sentTo } = await sideBySide(t, { demo: {}, other: {} });
-  await assert.rejects(client.listTools(), /demo and other/);
+  assert.ok(!(await client.listTools()).tools.some(({ name }) => name === "echo"));
   await assert.rejects(call("echo", { message: "hi" }), /demo and other/);
   assert.deepEqual([...sentTo("demo", "tools/call"), ...sentTo("other", "tools/call")], []);
 });
@@ -186,7 +186,7 @@ test("a gated task is approved before it exists, and its result carries the comm
   assert.equal((await tasks.cancelTask(unwanted)).status, "cancelled");
 });
 
-test("a server that dies fails its own calls, and the other carries on", async (t) => {
+test("a server that dies fails its own calls, the other carries on, and it comes back", async (t) => {
   const { bench, folder, client, transcript, call, sentTo, kill } = await sideBySide(t);
   await client.listTools();
   const path = join(folder, "note.txt");
@@ -199,6 +199,7 @@ test("a server that dies fails its own calls, and the other carries on", async (
   const changes = () => received(transcript, "notifications/tools/list_changed").length;
   const changesBefore = changes();
 
+  writeFileSync(bench.path("demo.broken"), "");
   kill("demo");
   assert.match(textOf(await running), /^UNKNOWN_OUTCOME: /);
   await task;
@@ -215,4 +216,8 @@ test("a server that dies fails its own calls, and the other carries on", async (
   await bench.vote("approve", heldWrite, "alice");
   await write;
   assert.equal(readFileSync(path, "utf8"), "hi");
+
+  rmSync(bench.path("demo.broken"));
+  await until("its return", async () => textOf(await call("demo_echo", { message: "back" })) === "Echo: back");
+  assert.deepEqual(sentTo("demo", "tools/call").map(({ params }) => params.name), [SLOW, "echo"]);
 });

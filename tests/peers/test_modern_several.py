@@ -121,7 +121,9 @@ async def test_one_subscription_hears_both_servers(bench):
 
 
 async def test_a_subscription_tells_of_a_dead_server_and_outlives_it(bench):
-    async with bench.connect(two_shops(bench)) as client:
+    once = ["sh", "-c", 'mkdir "$0" && exec "$@"', str(bench.folder / "ran")]
+    servers = {"north": (once + shop("north"), "n_"), "south": (shop("south"), "s_")}
+    async with bench.connect(bench.gate(servers, [])) as client:
         async with client.listen(tools_list_changed=True) as news:
             assert text_of(await client.call_tool("n_crash")).startswith(
                 "UNKNOWN_OUTCOME: "

@@ -13,7 +13,7 @@ use crate::gate::refusal::Refusal;
 use crate::gate::turn::{Effect, Turn, Wait};
 
 use crate::model::tally::Approval;
-use crate::model::{CallNumber, Caller, EffectKind, Source, Upstream};
+use crate::model::{CallNumber, Caller, EffectKind, Outcome, Source, Upstream};
 use crate::policy::{Decider, Facts, Seen};
 use crate::{observe, text};
 
@@ -24,7 +24,10 @@ pub struct Asker<'a> {
     pub caller: &'a Caller,
     pub seen: &'a Seen,
     pub upstream: Upstream,
-    pub upstream_is_up: bool,
+    /// Why its server is not up, if it is not.
+    pub absence: Option<&'static str>,
+    /// What it gets because of its tool's pin, unless a rule refuses it anyway.
+    pub barred: Option<Refusal>,
     pub host: Option<&'a Arc<str>>,
     /// By the tool's name.
     pub is_destructive: &'a dyn Fn(&str) -> bool,
@@ -51,11 +54,18 @@ impl Authority {
         let tool = request.name.strip_prefix(&server.prefix).unwrap_or(&request.name);
         let (facts, decider, judgement) =
             classify::judge(&policy, asker.seen, &server.key, tool, request);
-        let answer = match judgement {
-            _ if !asker.upstream_is_up => Err(Refusal::server_gone(tool, &server.key)),
-            Judgement::Refuse(refusal) => Err(refusal),
-            Judgement::Allow(frame) => self.allow(asker.host, &facts, decider, frame),
-            Judgement::Hold(approval) => {
+        let answer = match (asker.absence, judgement, &asker.barred) {
+            (Some(why), ..) => Err(Refusal::server_absent(tool, &server.key, why)),
+            // A new tool has no rule yet, and its refusal says how it gets one.
+            (None, _, Some(barred))
+                if decider == Decider::Default && barred.outcome == Outcome::Denied =>
+            {
+                Err(barred.clone())
+            }
+            (None, Judgement::Refuse(refusal), _) => Err(refusal),
+            (None, _, Some(refusal)) => Err(refusal.clone()),
+            (None, Judgement::Allow(frame), None) => self.allow(asker.host, &facts, decider, frame),
+            (None, Judgement::Hold(approval), None) => {
                 self.hold_or_resume(turn, asker, request, &facts, decider, approval)
             }
         };

@@ -1,241 +1,148 @@
-//! One request put to every server, with each server's pages followed to their end.
+//! One of the client's requests, put to every server that it concerns.
 
 use super::list::List;
-use super::merge::{self, Merged, Share};
+use super::questions::Purpose;
+use super::share::Share;
 use super::{Catalog, SUBSCRIPTION_ID};
 use crate::model::ServerId;
 use crate::wire::json;
-use crate::wire::jsonrpc::{self, ErrorCode, Id};
+use crate::wire::jsonrpc::{self, Id};
 
-/// Long enough for `npx` to fetch a server. After it, the others' answers go out without this one's.
-const ANSWER_WITHIN_MS: i64 = 45_000;
-const MAX_PAGES: usize = 1000;
-const MAX_LIST_BYTES: usize = 64 << 20;
-const LISTEN: &str = "subscriptions/listen";
-const MAX_RELAYED_SUBSCRIPTIONS: usize = 64;
-const ACKNOWLEDGED: &str = "notifications/subscriptions/acknowledged";
+pub const LISTEN: &str = "subscriptions/listen";
 
 pub struct Gather {
-    /// The client's request. `None` when the catalog asks for itself.
-    reply_to: Option<Id>,
+    pub reply_to: Id,
     pub method: String,
-    /// One for each of the policy's servers.
-    parts: Vec<Part>,
-    request: String,
-    deadline: Option<i64>,
-    /// An unknown method may have side effects, so it goes to one server at a time.
-    in_turn: bool,
-    /// Notifications that came before every server had acknowledged the subscription.
-    early_news: Option<Vec<String>>,
+    pub request: String,
+    /// By server.
+    pub shares: Vec<Share>,
+    pub manner: Manner,
 }
 
-#[derive(Default)]
-struct Part {
-    waiting_for: Option<Id>,
-    acknowledgement: Option<String>,
-    share: Share,
+pub enum Manner {
+    /// It is answered by a deadline, with what has come.
+    Promptly,
+    /// An unknown method may have side effects, so it goes to one server at a time.
+    InTurn,
+    Subscription {
+        /// By server.
+        acknowledgements: Vec<Option<String>>,
+        /// Until the client has its acknowledgement: when that is due, and the news so far.
+        early: Option<(i64, Vec<String>)>,
+    },
 }
 
 impl Gather {
-    pub fn is_refresh(&self) -> bool {
-        self.reply_to.is_none()
-    }
-
-    fn acknowledgements(&self) -> impl Iterator<Item = &str> + Clone {
-        self.parts.iter().filter_map(|part| part.acknowledgement.as_deref())
+    pub fn acknowledge_by(&self) -> Option<i64> {
+        match &self.manner {
+            Manner::Subscription { early: Some((due, _)), .. } => Some(*due),
+            _ => None,
+        }
     }
 }
 
+pub fn is_prompt(method: &str) -> bool {
+    List::from_method(method).is_some()
+        || matches!(method, "initialize" | "server/discover" | "ping" | "logging/setLevel")
+}
+
 impl Catalog {
-    pub(super) fn gather(&mut self, reply_to: Option<Id>, method: &str, request: &str, now: i64) {
-        let is_prompt = List::from_method(method).is_some()
-            || matches!(method, "initialize" | "server/discover" | "ping" | "logging/setLevel");
-        let gather = Gather {
-            reply_to,
-            method: method.to_owned(),
-            parts: self.servers.iter().map(|_| Part::default()).collect(),
-            request: request.to_owned(),
-            deadline: is_prompt.then_some(now + ANSWER_WITHIN_MS),
-            in_turn: !is_prompt && method != LISTEN,
-            early_news: (method == LISTEN).then(Vec::new),
+    /// `since` is when the client asked.
+    pub(super) fn gather(&mut self, reply_to: Id, method: &str, request: &str, since: i64) {
+        let manner = match method {
+            LISTEN => Manner::Subscription {
+                acknowledgements: vec![None; self.servers.len()],
+                early: Some((since + self.max_wait_ms, Vec::new())),
+            },
+            _ if is_prompt(method) => Manner::Promptly,
+            _ => Manner::InTurn,
         };
-        let count = if gather.in_turn { 1 } else { usize::MAX };
-        self.last_number += 1;
-        let number = self.last_number;
-        self.gathers.insert(number, gather);
-        for server in self.servers_up().into_iter().take(count) {
-            self.ask(number, server, None);
+        let (number, list, mut shares) = (self.new_number(), List::from_method(method), Vec::new());
+        for server in self.policy.server_ids() {
+            let is_taken = shares.iter().any(|share| matches!(share, Share::Awaited));
+            // Asked again, a server that is always slow would be left out again.
+            let late = list.and_then(|list| self.missed.remove(&(server, list))).flatten();
+            shares.push(match (late, &manner) {
+                _ if !self.has_declared(server, method) => Share::Nothing,
+                _ if !self.is_up(server) => Share::Absent,
+                (Some(pages), _) => Share::Given(pages),
+                (None, Manner::InTurn) if is_taken => Share::Nothing,
+                (None, _) => {
+                    let due = is_prompt(method).then(|| self.due(server, method, since));
+                    self.ask(server, (method, request), Purpose::Gather(number), due);
+                    Share::Awaited
+                }
+            });
         }
+        let (method, request) = (method.to_owned(), request.to_owned());
+        self.gathers.insert(number, Gather { reply_to, method, request, shares, manner });
         self.advance(number);
     }
 
-    fn ask(&mut self, number: u64, server: ServerId, cursor: Option<&str>) {
-        let id = self.new_id();
+    /// Asks a server that was not asked at first.
+    pub(super) fn join(&mut self, number: u64, server: ServerId) {
         let Some(gather) = self.gathers.get_mut(&number) else { return };
-        let mut line = json::set_in(&gather.request, &["id"], id.as_json());
-        if let Some(cursor) = cursor {
-            line = json::set_in(&line, &["params", "cursor"], cursor);
-        }
-        gather.parts[server.0].waiting_for = Some(id.clone());
-        self.asked.insert(id, (number, server));
-        self.send(server, line);
+        gather.shares[server.0] = Share::Awaited;
+        let (method, request) = (gather.method.clone(), gather.request.clone());
+        self.ask(server, (&method, &request), Purpose::Gather(number), None);
     }
 
-    /// The gather in which `server` was asked `id`.
-    fn gather_of(&mut self, server: ServerId, id: &Id) -> Option<(u64, &mut Gather)> {
-        let (number, _) = *self.asked.get(id).filter(|(_, asked)| *asked == server)?;
-        Some((number, self.gathers.get_mut(&number)?))
-    }
-
-    pub(super) fn on_part(&mut self, server: ServerId, id: &Id, line: &str) -> bool {
-        let Some((number, gather)) = self.gather_of(server, id) else { return false };
-        let Part { waiting_for, share, .. } = &mut gather.parts[server.0];
-        *waiting_for = None;
-        let has_ended = share.had_ended(&gather.method, line);
-        let cursor = json::get_in(line, &["result", "nextCursor"])
-            .filter(|cursor| *cursor != "null" && !has_ended);
-        let is_endless = share.pages.len() >= MAX_PAGES
-            || share.pages.iter().map(String::len).sum::<usize>() > MAX_LIST_BYTES;
-        match json::get_in(line, &["result"]) {
-            _ if has_ended => {}
-            Some(_) if is_endless => {
-                share.error =
-                    Some(jsonrpc::error_object(ErrorCode::Internal, "its list does not end"))
-            }
-            Some(result) => share.add_page(&gather.method, result),
-            None => share.error = json::get_in(line, &["error"]).map(str::to_owned),
-        }
-        let cursor =
-            cursor.filter(|_| share.error.is_none() && List::from_method(&gather.method).is_some());
-        let asks_next = gather.in_turn && share.lacks_method();
-        self.asked.remove(id);
-        if cursor.is_some() {
-            self.ask(number, server, cursor);
-        } else if asks_next
-            && let Some(next) = self.servers_up().into_iter().find(|next| *next > server)
-        {
-            self.ask(number, next, None);
-        }
-        self.advance(number);
-        true
-    }
-
-    /// A notification on the catalog's `subscription` with one server. That may have ended.
-    pub(super) fn on_subscription_news(
-        &mut self,
-        server: ServerId,
-        subscription: &Id,
-        method: &str,
-        line: &str,
-    ) {
-        let Some((number, gather)) = self.gather_of(server, subscription) else { return };
-        let Some(client_id) = &gather.reply_to else { return };
-        let line = json::set_in(line, SUBSCRIPTION_ID, client_id.as_json());
-        match &mut gather.early_news {
-            _ if method == ACKNOWLEDGED => gather.parts[server.0].acknowledgement = Some(line),
-            Some(early) if early.len() < MAX_PAGES => early.push(line),
-            _ => self.mail().to_client.push(line),
+    pub(super) fn fill(&mut self, number: u64, server: ServerId, share: Share) {
+        let Some(gather) = self.gathers.get_mut(&number) else { return };
+        let asks_next = matches!(gather.manner, Manner::InTurn) && share.lacks_method();
+        gather.shares[server.0] = share;
+        if asks_next && let Some(next) = self.servers_up().into_iter().find(|next| *next > server) {
+            self.join(number, next);
         }
         self.advance(number);
     }
 
-    pub(super) fn note_relayed_subscription(&mut self, method: &str, line: &str) {
-        let at = |path| json::get_in(line, path);
-        if method == ACKNOWLEDGED
-            && at(&["params", "notifications", "toolsListChanged"]) == Some("true")
-        {
-            let ids = &mut self.relayed_subscriptions;
-            ids.extend(at(SUBSCRIPTION_ID).and_then(Id::parse).filter(|id| !ids.contains(id)));
-            ids.drain(..ids.len().saturating_sub(MAX_RELAYED_SUBSCRIPTIONS));
-        }
-    }
-
-    /// Announces a change of the gate's own making to each subscription that asked for such news.
-    pub(super) fn tell_subscribers(&mut self, list: List, method: &str) {
-        let filter = format!("{}ListChanged", list.result_key());
-        let agrees =
-            |line| json::get_in(line, &["params", "notifications", &filter]) == Some("true");
-        let subscriptions = self.gathers.values().filter(|gather| {
-            gather.method == LISTEN
-                && gather.early_news.is_none()
-                && gather.acknowledgements().any(agrees)
-        });
-        let news = |id: &Id| {
-            json::set_in(&jsonrpc::notification(method, "{}"), SUBSCRIPTION_ID, id.as_json())
+    pub(super) fn fill_unanswered(&mut self, number: u64, server: ServerId, why: &str) {
+        // A server that gives no answer to a probe may be one that only knows `initialize`.
+        let is_dispensable = |gather: &Gather| {
+            matches!(gather.manner, Manner::Promptly) && gather.method != "server/discover"
         };
-        let relayed = self.relayed_subscriptions.iter().filter(|_| list == List::Tools);
-        let lines: Vec<_> = subscriptions
-            .filter_map(|gather| gather.reply_to.as_ref())
-            .chain(relayed)
-            .map(news)
-            .collect();
-        self.mail().to_client.extend(lines);
+        let share = match self.gathers.get(&number).is_some_and(is_dispensable) {
+            true => Share::Absent,
+            false => Share::failure(&format!("server {} {why}", self.policy.server(server).key)),
+        };
+        self.fill(number, server, share);
     }
 
     /// Sends whatever has become complete.
     fn advance(&mut self, number: u64) {
-        let Some(gather) = self.gathers.get_mut(&number) else { return };
-        let is_complete = gather.parts.iter().all(|part| part.waiting_for.is_none());
-        if gather
-            .parts
-            .iter()
-            .all(|part| part.waiting_for.is_none() || part.acknowledgement.is_some())
-            && let Some(early) = gather.early_news.take()
-        {
-            let acknowledgement = merge::acknowledgements(gather.acknowledgements());
-            self.mail().to_client.extend(acknowledgement.into_iter().chain(early));
-        }
-        let Some(Gather { reply_to, method, parts, .. }) =
+        self.acknowledge_subscriptions();
+        let is_complete =
+            |gather: &Gather| !gather.shares.iter().any(|share| matches!(share, Share::Awaited));
+        let is_complete = self.gathers.get(&number).is_some_and(is_complete);
+        let Some(Gather { reply_to: id, method, shares, .. }) =
             is_complete.then(|| self.gathers.remove(&number)).flatten()
         else {
             return;
         };
-        let merged = self.merge(&method, parts.into_iter().map(|part| part.share).collect());
-        let Some(id) = reply_to else { return };
-        let reply = match merged {
-            Merged::Error(error) => format!(r#"{{"jsonrpc":"2.0","id":{id},"error":{error}}}"#),
-            Merged::Result(result) if method == LISTEN => {
+        let reply = match self.merge(&method, shares) {
+            Err(error) => format!(r#"{{"jsonrpc":"2.0","id":{id},"error":{error}}}"#),
+            Ok(result) if method == LISTEN => {
                 jsonrpc::result(&id, json::set_in(&result, &SUBSCRIPTION_ID[1..], id.as_json()))
             }
-            Merged::Result(result) => jsonrpc::result(&id, result),
+            Ok(result) => jsonrpc::result(&id, result),
         };
         self.mail().replies.push((id, reply));
     }
 
+    pub(super) fn is_gathering(&self, method: &str) -> bool {
+        self.gathers.values().any(|gather| gather.method == method)
+    }
+
     /// The client has cancelled its request `id`.
     pub fn cancel(&mut self, id: &Id) {
-        let cancelled =
-            self.gathers.extract_if(|_, gather| gather.reply_to.as_ref() == Some(id)).next();
-        let parts = cancelled.into_iter().flat_map(|(_, gather)| gather.parts);
-        for (server, part) in self.policy.server_ids().zip(parts) {
-            if let Some(asked) = part.waiting_for {
-                self.asked.remove(&asked);
-                self.send(server, jsonrpc::cancellation(&asked, "the client cancelled it"));
-            }
-        }
-    }
-
-    pub fn next_deadline(&self) -> Option<i64> {
-        self.gathers.values().filter_map(|gather| gather.deadline).min()
-    }
-
-    pub fn on_tick(&mut self, now: i64) {
-        self.fail_parts(
-            |gather, _| gather.deadline.is_some_and(|at| at <= now),
-            "did not answer in time",
-        );
-    }
-
-    pub(super) fn fail_parts(&mut self, fails: impl Fn(&Gather, ServerId) -> bool, why: &str) {
-        let is_failing = |(number, server): &(u64, ServerId)| {
-            self.gathers.get(number).is_some_and(|gather| fails(gather, *server))
-        };
-        let failing = self.asked.iter().filter(|(_, part)| is_failing(part));
-        for (id, server) in
-            failing.map(|(id, (_, server))| (id.clone(), *server)).collect::<Vec<_>>()
-        {
-            let message = format!("server {} {why}", self.policy.server(server).key);
-            self.on_part(server, &id, &jsonrpc::error(Some(&id), ErrorCode::Internal, message));
+        let cancelled = self.gathers.iter().find(|(_, gather)| gather.reply_to == *id);
+        let Some((&number, _)) = cancelled else { return };
+        self.gathers.remove(&number);
+        self.mail().has_news = true;
+        let asked = self.asked.extract_if(|_, asked| asked.purpose == Purpose::Gather(number));
+        for (id, question) in asked.collect::<Vec<_>>() {
+            self.send(question.server, jsonrpc::cancellation(&id, "the client cancelled it"));
         }
     }
 }

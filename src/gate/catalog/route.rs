@@ -1,11 +1,16 @@
 //! Which server a client's request is for.
 
 use super::Catalog;
+use super::gather;
 use super::list::{List, quoted};
+use super::offers::APP_SCHEME;
+use super::questions::{self, Purpose, Question};
 use crate::gate::classify::Ungated;
 use crate::model::ServerId;
 use crate::wire::json;
-use crate::wire::jsonrpc::{self, ErrorCode, Id};
+use crate::wire::jsonrpc::{ErrorCode, Id};
+
+const TASK_ID: &[&str] = &["params", "taskId"];
 
 #[derive(Debug)]
 pub enum Route {
@@ -13,11 +18,23 @@ pub enum Route {
     To(ServerId, Option<Ungated>),
     /// The catalog asks the servers itself, and mails the reply.
     Gathered,
-    /// Ask again with this, once the catalog is no longer [busy](Catalog::is_busy).
-    Later {
-        is_refreshed: bool,
-    },
+    /// Ask again with this, when the catalog has news.
+    Later(Waiting),
     Error(ErrorCode, String),
+}
+
+/// How far the search for a request's server has come.
+#[derive(Clone, Copy, Debug)]
+pub struct Waiting {
+    since: i64,
+    /// The servers have been asked what they offer, for this request.
+    has_asked: bool,
+}
+
+impl Waiting {
+    pub fn since(now: i64) -> Self {
+        Self { since: now, has_asked: false }
+    }
 }
 
 fn invalid(why: String) -> Route {
@@ -25,25 +42,10 @@ fn invalid(why: String) -> Route {
 }
 
 impl Catalog {
-    /// `is_refreshed` says that the servers have just been asked what they offer, for this request.
-    pub fn route(
-        &mut self,
-        id: &Id,
-        method: &str,
-        line: &str,
-        is_refreshed: bool,
-        now: i64,
-    ) -> Route {
-        // A client that gave up on its probe must not overtake the restarts that the probe causes.
-        if self.is_restarting() || (method == "initialize" && self.is_probing()) {
-            return Route::Later { is_refreshed };
-        }
-        if method == "initialize" {
-            self.greeting = Some(line.to_owned());
-        }
+    pub fn route(&mut self, id: &Id, method: &str, line: &str, waiting: Waiting) -> Route {
         let text_at = |path: &[&str]| json::get_in(line, path).and_then(json::string);
         let (list, place): (List, &[&str]) = match method {
-            _ if !self.is_merging => return Route::To(ServerId::default(), None),
+            _ if !self.is_merging => return self.route_to_the_only(id, method, line, waiting),
             "tools/call" => (List::Tools, &["params", "name"]),
             "prompts/get" => (List::Prompts, &["params", "name"]),
             "resources/read" | "resources/subscribe" | "resources/unsubscribe" => {
@@ -54,7 +56,7 @@ impl Catalog {
             }
             "completion/complete" => (List::Prompts, &["params", "ref", "name"]),
             _ if method.starts_with("tasks/") && method != "tasks/list" => {
-                return self.route_task(&text_at(&["params", "taskId"]).unwrap_or_default());
+                return self.route_task(method, line, waiting);
             }
             _ if List::from_method(method).is_some()
                 && text_at(&["params", "cursor"]).is_some_and(|c| !c.is_empty()) =>
@@ -63,26 +65,15 @@ impl Catalog {
                     "the gate lists everything on one page, so there is no such cursor".into(),
                 );
             }
-            _ => {
-                self.gather(Some(id.clone()), method, line, now);
-                return Route::Gathered;
-            }
+            _ => return self.route_to_all(id, method, line, waiting),
         };
         let Some(name) = text_at(place) else {
             return invalid(format!("{} must be a string", place.join(".")));
         };
-        let server = match self.offers.owners(&self.policy, list, &name, is_refreshed).as_slice() {
-            [] if is_refreshed => {
-                return invalid(format!("no server offers the {} {}", list.noun(), quoted(&name)));
-            }
-            [] => {
-                self.refresh(list, line, now);
-                return Route::Later { is_refreshed: true };
-            }
-            [server] => *server,
-            [first, second, ..] => {
-                return invalid(list.collision(&self.policy, &name, *first, *second));
-            }
+        let server = match self.find_owner(list, &name, line, waiting) {
+            Ok(server) if self.is_restarting(server) => return Route::Later(waiting),
+            Ok(server) => server,
+            Err(route) => return route,
         };
         self.has_routed = true;
         let unprefixed =
@@ -95,13 +86,6 @@ impl Catalog {
         )
     }
 
-    /// Whether a request that was told [`Route::Later`] must go on waiting.
-    pub fn is_busy(&self) -> bool {
-        self.is_restarting()
-            || self.is_probing()
-            || self.gathers.values().any(|gather| gather.is_refresh())
-    }
-
     pub fn claim_task(&mut self, server: ServerId, task_id: &str) {
         if self.is_merging {
             let is_alone =
@@ -110,33 +94,159 @@ impl Catalog {
         }
     }
 
-    fn route_task(&mut self, task_id: &str) -> Route {
-        match self.task_owners.peek(task_id) {
-            Some(Some(server)) => {
-                self.has_routed = true;
-                Route::To(*server, None)
+    fn route_to_the_only(&mut self, id: &Id, method: &str, line: &str, waiting: Waiting) -> Route {
+        let server = ServerId::default();
+        if self.is_restarting(server) {
+            return Route::Later(waiting);
+        }
+        if gather::is_prompt(method) {
+            if !self.is_up(server) && self.policy.server(server).optional {
+                return self.route_to_all(id, method, line, waiting);
             }
-            Some(None) => invalid(format!("two servers have a task {}", quoted(task_id))),
-            None => invalid(format!("no server has a task {}", quoted(task_id))),
+            self.note_request(method, line);
+        }
+        Route::To(server, None)
+    }
+
+    fn route_to_all(&mut self, id: &Id, method: &str, line: &str, waiting: Waiting) -> Route {
+        // A client that gave up on its probe must not overtake the restarts that the probe causes.
+        if self.policy.server_ids().any(|server| self.is_restarting(server))
+            || (method == "initialize" && self.is_gathering("server/discover"))
+        {
+            return Route::Later(waiting);
+        }
+        self.note_request(method, line);
+        self.gather(id.clone(), method, line, waiting.since);
+        Route::Gathered
+    }
+
+    fn note_request(&mut self, method: &str, line: &str) {
+        self.wanted.extend(List::from_method(method));
+        match method {
+            "initialize" => self.greeting = Some(line.to_owned()),
+            "server/discover" if self.greeting.is_none() && !self.has_routed => {
+                for server in self.servers_up() {
+                    // An only server that is not optional takes the gate with it.
+                    self.servers[server.0].is_probed =
+                        self.is_merging || self.policy.server(server).optional;
+                }
+            }
+            _ => {}
         }
     }
 
-    fn is_probing(&self) -> bool {
-        self.gathers.values().any(|gather| gather.method == "server/discover")
+    /// It waits for no server once one has said that the name is its own.
+    fn find_owner(
+        &mut self,
+        list: List,
+        name: &str,
+        request: &str,
+        waiting: Waiting,
+    ) -> Result<ServerId, Route> {
+        if let Some(owner) = self.offers.given_to(list, name) {
+            return Ok(owner);
+        }
+        let candidates = list.candidates(&self.policy, name);
+        let candidates: Vec<_> =
+            candidates.filter(|server| self.has_declared(*server, list.method())).collect();
+        if let [only] = candidates[..] {
+            return Ok(only);
+        }
+        let mut owners = self.listed_owners(list, name);
+        if owners.is_empty() && list == List::Resources {
+            owners = self.offers.by_app(name);
+        }
+        if let [owner] = owners[..] {
+            self.offers.give(list, name, owner);
+        } else if owners.is_empty() && list == List::Resources {
+            owners = self.offers.by_template(name);
+        }
+        match owners[..] {
+            [] => {}
+            [owner] => return Ok(owner),
+            [first, second, ..] => {
+                return Err(invalid(list.collision(&self.policy, name, first, second)));
+            }
+        }
+
+        // A tool that cannot be used goes to its server all the same, to be refused with the reason.
+        let barred = candidates.iter().copied().find(|id| self.offers.lists(list, *id, name));
+        let is_known = |id: &ServerId| !self.is_up(*id) || self.offers.is_current(list, *id);
+        if barred.is_none() || !candidates.iter().all(is_known) {
+            let lists: &[List] = match list {
+                List::Resources if name.starts_with(APP_SCHEME) => {
+                    &[list, List::Templates, List::Tools]
+                }
+                List::Resources => &[list, List::Templates],
+                _ => &[list],
+            };
+            let inquiries: Vec<_> = lists
+                .iter()
+                .map(|list| (list.method(), questions::on_terms_of(request, list.method())))
+                .collect();
+            self.inquire(&candidates, &inquiries, waiting)?;
+        }
+        barred.or_else(|| (list == List::Resources).then(|| self.offers.guess(name))?).ok_or_else(
+            || invalid(format!("no server offers the {} {}", list.noun(), quoted(name))),
+        )
     }
 
-    /// Lists on the client's own terms: from 2026-07-28, each request carries its version in `_meta`.
-    fn refresh(&mut self, list: List, request: &str, now: i64) {
-        let meta = json::get_in(request, &["params", "_meta"])
-            .filter(|meta| meta.starts_with('{'))
-            .unwrap_or("{}");
-        let without_token = json::remove_in(meta, &["progressToken"]);
-        let params = json::set_in("{}", &["_meta"], without_token.as_deref().unwrap_or(meta));
-        let lists = if list == List::Resources { vec![list, List::Templates] } else { vec![list] };
-        for method in lists.into_iter().map(List::method) {
-            if !self.gathers.values().any(|gather| gather.is_refresh() && gather.method == method) {
-                self.gather(None, method, &jsonrpc::notification(method, &params), now);
+    /// A task may be older than the gate. `tasks/get` changes nothing, so any server can be asked.
+    fn route_task(&mut self, method: &str, line: &str, waiting: Waiting) -> Route {
+        let task = json::get_in(line, TASK_ID).and_then(json::string).unwrap_or_default();
+        let owner = self.task_owners.peek(&*task).copied();
+        // What alters a task waits until no other server can claim it too.
+        let is_reading = matches!(method, "tasks/get" | "tasks/result");
+        if owner.is_none() || (waiting.has_asked && !is_reading) {
+            let request = questions::on_terms_of(line, "tasks/get");
+            let inquiry = ("tasks/get", json::set_in(&request, TASK_ID, &json::quote(&task)));
+            let servers: Vec<_> = self.policy.server_ids().collect();
+            if let Err(later) = self.inquire(&servers, &[inquiry], waiting) {
+                return later;
             }
+        }
+        match owner {
+            Some(Some(server)) => {
+                self.has_routed = true;
+                Route::To(server, None)
+            }
+            Some(None) => invalid(format!("two servers have a task {}", quoted(&task))),
+            None => invalid(format!("no server has a task {}", quoted(&task))),
+        }
+    }
+
+    /// Puts each method and request to `servers`, once. It succeeds when no more is to be learnt.
+    fn inquire(
+        &mut self,
+        servers: &[ServerId],
+        inquiries: &[(&str, String)],
+        waiting: Waiting,
+    ) -> Result<(), Route> {
+        if !waiting.has_asked && servers.iter().any(|server| self.is_restarting(*server)) {
+            return Err(Route::Later(waiting));
+        }
+        let mut is_awaited = false;
+        for (&server, (method, request)) in
+            servers.iter().flat_map(|server| inquiries.iter().map(move |it| (server, it)))
+        {
+            let is_same = |asked: &Question| {
+                (asked.server, asked.purpose, &*asked.method) == (server, Purpose::Routing, *method)
+                    && json::get_in(&asked.request, TASK_ID) == json::get_in(request, TASK_ID)
+            };
+            if self.asked.values().any(is_same) {
+                is_awaited = true;
+            } else if !waiting.has_asked && self.is_up(server) && self.has_declared(server, method)
+            {
+                let due = self.due(server, method, self.now);
+                self.ask(server, (method, request), Purpose::Routing, Some(due));
+                is_awaited = true;
+            }
+        }
+        // Later requests may keep such questions open for ever.
+        let is_over = waiting.has_asked && self.now >= waiting.since + self.max_wait_ms;
+        match is_awaited && !is_over {
+            true => Err(Route::Later(Waiting { has_asked: true, ..waiting })),
+            false => Ok(()),
         }
     }
 }

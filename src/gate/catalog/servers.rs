@@ -1,27 +1,45 @@
-//! Servers going, and coming back.
+//! Servers being late, going, and coming back.
 
 use super::Catalog;
-use super::list::{CHANGE_NOTIFICATIONS, List};
+use super::declared::Declared;
+use super::list::List;
+use super::questions::Purpose;
+use super::share::Share;
 use crate::model::ServerId;
-use crate::wire::json;
-use crate::wire::jsonrpc::{self, Id};
+use crate::wire::jsonrpc;
+
+const FIRST_PAUSE_MS: i64 = 1000;
+const LONGEST_PAUSE_MS: i64 = 30_000;
+/// A server that ran this long before it went starts again with the first pause.
+const HEALTHY_MS: i64 = 60_000;
 
 #[derive(Default)]
 pub struct Presence {
     state: State,
+    pub declared: Declared,
     /// How often it has come back.
     pub returns: usize,
+    /// It has missed a deadline, and answered nothing since.
+    pub is_silent: bool,
+    /// It was sent a `server/discover` that has led nowhere yet, and may not survive that.
+    pub is_probed: bool,
+    came_back_at: Option<i64>,
+    last_pause_ms: i64,
 }
 
-#[derive(Default, PartialEq)]
+#[derive(Clone, Copy, Default, PartialEq)]
 enum State {
     #[default]
     Up,
-    /// At the catalog's request, so requests wait for it.
+    /// It runs, and has yet to answer the client's `initialize`.
+    Greeted,
+    /// Because of a probe. That takes a moment, so requests wait for it.
     Restarting,
-    /// It is back, and has been sent the client's `initialize` under this id.
-    Greeted(Id),
-    Down,
+    Down {
+        retry_at: Option<i64>,
+    },
+    /// Its pause is over, and it has been ordered back.
+    Retrying,
 }
 
 impl Catalog {
@@ -32,87 +50,171 @@ impl Catalog {
 
     /// Whether a line from it is from the server as it is now.
     pub fn is_heard(&self, server: ServerId) -> bool {
-        matches!(self.servers[server.0].state, State::Up | State::Greeted(_))
+        matches!(self.servers[server.0].state, State::Up | State::Greeted)
     }
 
+    /// Why it is not up, to follow its name.
+    pub fn absence(&self, server: ServerId) -> &'static str {
+        match self.servers[server.0] {
+            Presence { state: State::Greeted, returns: 0, .. } => "is still starting",
+            Presence { state: State::Greeted, .. } => "has exited, and is starting again",
+            _ => "has exited",
+        }
+    }
+
+    /// Whether there is a reason to go on: a server runs, or an optional one may yet.
     pub fn has_server(&self) -> bool {
-        self.servers.iter().any(|server| server.state != State::Down)
+        self.servers.iter().any(|server| !matches!(server.state, State::Down { .. }))
+            || (!self.is_stopping && self.policy.servers.iter().any(|server| server.optional))
+    }
+
+    /// No server is started from now on.
+    pub fn stop(&mut self) {
+        self.is_stopping = true;
     }
 
     pub fn on_server_gone(&mut self, server: ServerId) {
-        let before = std::mem::replace(&mut self.servers[server.0].state, State::Down);
-        self.relayed_subscriptions.clear();
-        if before == State::Up {
-            self.announce_change(|catalog, list| {
-                list == List::Tools || catalog.offers.has(list, server)
-            });
-            self.fail_parts(|_, asked| asked == server, "has exited");
+        if self.servers[server.0].is_probed && !self.is_stopping {
+            return self.restart(server);
+        }
+        let was_up = self.is_up(server);
+        self.pause(server);
+        self.forget(server, false, "has exited");
+        if was_up {
+            for list in List::ANNOUNCED {
+                self.announce(list, list == List::Tools || self.offers.has(list, server));
+            }
         }
     }
 
     pub fn on_server_back(&mut self, server: ServerId) {
-        let was_restarted = self.servers[server.0].state == State::Restarting;
-        self.servers[server.0].returns += 1;
-        match self.greeting.clone() {
-            Some(greeting) => {
-                let id = self.new_id();
-                self.send(server, json::set_in(&greeting, &["id"], id.as_json()));
-                self.servers[server.0].state = State::Greeted(id);
+        let presence = &mut self.servers[server.0];
+        let before = std::mem::replace(&mut presence.state, State::Greeted);
+        presence.returns += 1;
+        presence.came_back_at = Some(self.now);
+        self.mail().has_news = true;
+        let unanswered = self.asked.extract_if(|_, question| question.server == server).next();
+        match (unanswered, self.greeting.clone()) {
+            (Some((_, greeting)), _) => self.put(greeting, None),
+            (None, Some(greeting)) => {
+                self.ask(server, ("initialize", &greeting), Purpose::Late, None)
             }
-            None if was_restarted => self.servers[server.0].state = State::Up,
-            None => self.welcome(server),
+            (None, None) if before == State::Restarting => self.servers[server.0].state = State::Up,
+            (None, None) => self.welcome(server),
         }
     }
 
-    pub(super) fn on_greeting_answered(&mut self, server: ServerId, id: &Id, line: &str) -> bool {
-        if !matches!(&self.servers[server.0].state, State::Greeted(asked) if asked == id) {
-            return false;
+    pub(super) fn on_greeting_answered(&mut self, server: ServerId, share: &Share, by: Purpose) {
+        let was_greeted = self.servers[server.0].state == State::Greeted;
+        match share {
+            Share::Given(pages) => {
+                self.servers[server.0].is_probed = false;
+                self.take_handshake(server, &pages[0]);
+            }
+            _ if was_greeted => {
+                self.pause(server);
+                self.mail().lost.push(server);
+                return self.forget(server, false, "refused its handshake");
+            }
+            _ => {}
         }
-        if let Some(error) = json::get_in(line, &["error"]) {
-            self.servers[server.0].state = State::Down;
-            let message =
-                format!("server {} failed initialize: {error}", self.policy.server(server).key);
-            self.mail().troubles.push(message);
-            return true;
-        }
-        if self.client_is_ready {
+        if was_greeted && self.client_is_ready {
             self.send(server, jsonrpc::notification("notifications/initialized", "{}"));
         }
-        self.welcome(server);
-        true
+        match by {
+            _ if !was_greeted => {}
+            Purpose::Late => self.welcome(server),
+            _ => self.servers[server.0].state = State::Up,
+        }
     }
 
+    pub(super) fn on_late(&mut self, server: ServerId, method: &str) {
+        let presence = &mut self.servers[server.0];
+        if method == "initialize" && presence.state == State::Up {
+            presence.state = State::Greeted;
+        }
+        if !std::mem::replace(&mut presence.is_silent, true) {
+            let key = &self.policy.server(server).key;
+            self.trouble(format!(
+                "server {key} did not answer {method} in time; the gate goes on without it until it does"
+            ));
+        }
+    }
+
+    /// At once, because a probe has spoilt this process.
     pub(super) fn restart(&mut self, server: ServerId) {
         self.servers[server.0].state = State::Restarting;
+        self.mail().lost.push(server);
         self.mail().restarts.push(server);
-        self.fail_parts(|_, asked| asked == server, "was restarted");
+        self.forget(server, true, "was restarted");
     }
 
-    pub(super) fn is_restarting(&self) -> bool {
-        self.servers.iter().any(|server| server.state == State::Restarting)
+    pub(super) fn next_retry(&self) -> Option<i64> {
+        let retries = self.servers.iter().filter_map(|server| match server.state {
+            State::Down { retry_at } => retry_at,
+            _ => None,
+        });
+        retries.min()
+    }
+
+    pub(super) fn retry_servers(&mut self) {
+        let goes_on = self.has_server() && !self.is_stopping;
+        for server in self.policy.server_ids() {
+            let state = &mut self.servers[server.0].state;
+            if matches!(*state, State::Down { retry_at: Some(at) } if at <= self.now) {
+                *state = if goes_on { State::Retrying } else { State::Down { retry_at: None } };
+                self.mail().restarts.extend(goes_on.then_some(server));
+            }
+        }
+    }
+
+    pub(super) fn is_restarting(&self, server: ServerId) -> bool {
+        self.servers[server.0].state == State::Restarting
+    }
+
+    pub(super) fn is_any_starting(&self) -> bool {
+        self.servers.iter().any(|server| matches!(server.state, State::Greeted | State::Restarting))
+    }
+
+    pub(super) fn has_declared(&self, server: ServerId, method: &str) -> bool {
+        self.servers[server.0].declared.has(method)
     }
 
     pub(super) fn servers_up(&self) -> Vec<ServerId> {
         self.policy.server_ids().filter(|server| self.is_up(*server)).collect()
     }
 
+    fn pause(&mut self, server: ServerId) {
+        let presence = &mut self.servers[server.0];
+        if presence.came_back_at.take().is_some_and(|at| self.now - at >= HEALTHY_MS) {
+            presence.last_pause_ms = 0;
+        }
+        let is_first = presence.last_pause_ms == 0;
+        presence.last_pause_ms =
+            (2 * presence.last_pause_ms).clamp(FIRST_PAUSE_MS, LONGEST_PAUSE_MS);
+        presence.state = State::Down { retry_at: Some(self.now + presence.last_pause_ms) };
+        if is_first && self.has_server() && !self.is_stopping {
+            let key = &self.policy.server(server).key;
+            self.trouble(format!("warning: server {key} is not running; it will be tried again"));
+        }
+    }
+
+    /// Drops what held only for the process that has ended.
+    fn forget(&mut self, server: ServerId, keeps_greeting: bool, why: &str) {
+        let presence = &mut self.servers[server.0];
+        (presence.is_probed, presence.is_silent) = (false, false);
+        self.mail().has_news = true;
+        self.relayed_subscriptions.clear();
+        List::ANNOUNCED.into_iter().for_each(|list| self.on_list_changed(server, list));
+        self.fail_questions(server, keeps_greeting, why);
+    }
+
     fn welcome(&mut self, server: ServerId) {
         self.servers[server.0].state = State::Up;
-        self.announce_change(|catalog, list| list == List::Tools || catalog.offers.is_known(list));
-        self.offers.clear();
-    }
-
-    fn announce_change(&mut self, is_changed: impl Fn(&Self, List) -> bool) {
-        for change @ (list, _) in CHANGE_NOTIFICATIONS {
-            self.announce(change, is_changed(self, list));
+        for list in List::ANNOUNCED {
+            let adds = self.wanted.contains(&list) && self.has_declared(server, list.method());
+            self.announce(list, list == List::Tools || adds);
         }
-    }
-
-    /// A subscriber asked for such news, so it hears of a change that is only possible.
-    pub(super) fn announce(&mut self, (list, method): (List, &str), is_certain: bool) {
-        if self.greeting.is_some() && is_certain && self.has_server() {
-            self.mail().to_client.push(jsonrpc::notification(method, "{}"));
-        }
-        self.tell_subscribers(list, method);
+        self.subscribe_again(server);
     }
 }

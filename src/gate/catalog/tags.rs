@@ -3,6 +3,7 @@
 //! Servers pick ids and progress tokens independently, and one that comes back picks its old ones
 //! again. So each is tagged with its server, and with how often that has come back.
 
+use super::list::List;
 use super::{Catalog, SUBSCRIPTION_ID};
 use crate::gate::classify::Ungated;
 use crate::model::ServerId;
@@ -31,9 +32,9 @@ impl Catalog {
     pub fn on_client_response(&mut self, id: Option<&Id>, line: Ungated) {
         if self.send_untagged(line, &["id"]).is_none() {
             let id = id.map_or("null", Id::as_json);
-            self.mail()
-                .troubles
-                .push(format!("the client answered the id {id}, which no server asked; dropped"));
+            self.trouble(format!(
+                "the client answered the id {id}, which no server asked; dropped"
+            ));
         }
     }
 
@@ -45,6 +46,9 @@ impl Catalog {
         method: &str,
         line: String,
     ) -> Option<String> {
+        if let Some(list) = List::changed_by(method) {
+            self.on_list_changed(server, list);
+        }
         if !self.is_merging {
             self.note_relayed_subscription(method, &line);
         }
@@ -61,7 +65,6 @@ impl Catalog {
             let was_ours = cancelled.is_some_and(|id| self.on_response(server, &id, &error(&id)));
             return (!was_ours).then(|| self.tag(server, line, CANCELLED_ID));
         }
-        self.offers.on_notification(method);
         // When merging, every subscription is the catalog's.
         let Some(subscription) = json::get_in(&line, SUBSCRIPTION_ID).filter(|_| self.is_merging)
         else {

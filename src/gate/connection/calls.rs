@@ -2,11 +2,13 @@
 
 use std::io;
 
-use super::state::{InFlight, Kind, Origin, Progress, Running, RunningCall, Step, Timer};
+use super::pins::own_name;
+use super::state::{InFlight, Kind, Origin, Progress, Running, RunningCall, Step, Timer, Unrouted};
 use super::{Connection, Shared};
 use crate::evidence::audit::Synced;
 use crate::gate::admit::{self, Judged, Recorded};
 use crate::gate::authority::{Answer, Approved, Asker, Reached};
+use crate::gate::catalog::Standing;
 use crate::gate::classify::{CallRequest, Ungated};
 use crate::gate::refusal::Refusal;
 use crate::gate::turn::{Effect, StepId, Ticket, Wait};
@@ -20,12 +22,28 @@ use crate::wire::jsonrpc::Id;
 const ADMISSION_GRACE_MS: i64 = 5000;
 
 impl Connection {
-    pub(super) fn on_call(&mut self, cx: &mut Shared, server: ServerId, request: CallRequest) {
+    /// `has_waited` says that its server has been listed for this call.
+    pub(super) fn on_call(
+        &mut self,
+        cx: &mut Shared,
+        server: ServerId,
+        request: CallRequest,
+        has_waited: bool,
+    ) {
+        let tool = own_name(&self.policy, server, &request);
+        let barred = match self.catalog.standing(server, tool, request.call.line(), has_waited) {
+            Standing::Clear => None,
+            Standing::Barred(refusal) => Some(refusal),
+            Standing::Checking => {
+                return self.put_off(request.id.clone(), Unrouted::Unchecked(request, server));
+            }
+        };
         let asker = Asker {
             caller: &self.caller,
             seen: &self.seen,
             upstream: self.upstream(server),
-            upstream_is_up: self.catalog.is_up(server),
+            absence: (!self.catalog.is_up(server)).then(|| self.catalog.absence(server)),
+            barred,
             host: self.host(),
             is_destructive: &|tool| self.catalog.is_destructive(server, tool),
         };
@@ -96,12 +114,14 @@ impl Connection {
         sync: io::Result<Synced>,
     ) {
         match admit::record(judged, sync) {
-            Ok(recorded) => {
-                let step = self.await_step(call, Step::CatchUp(call, recorded.into()), None);
-                cx.turn.ask(Effect::CatchUp(step));
-            }
+            Ok(recorded) => self.catch_up(cx, call, recorded),
             Err(refusal) => self.stop(cx, call, &refusal, Reached::OnlyTheLog),
         }
+    }
+
+    pub(super) fn catch_up(&mut self, cx: &mut Shared, call: CallNumber, recorded: Recorded) {
+        let step = self.await_step(call, Step::CatchUp(call, recorded.into()), None);
+        cx.turn.ask(Effect::CatchUp(step));
     }
 
     pub(super) fn forward(
@@ -111,6 +131,7 @@ impl Connection {
         recorded: Recorded,
         proof: CaughtUp,
     ) {
+        let Some(recorded) = self.check_pin(cx, call, recorded, false) else { return };
         let cleared =
             match admit::clear(recorded, proof, cx.authority.present(&self.seen, cx.turn.now)) {
                 Ok(cleared) => cleared,
@@ -160,7 +181,12 @@ impl Connection {
         self.refuse_held(cx, call, refusal, reached);
     }
 
-    fn await_step(&mut self, call: CallNumber, step: Step, give_up_at: Option<i64>) -> StepId {
+    pub(super) fn await_step(
+        &mut self,
+        call: CallNumber,
+        step: Step,
+        give_up_at: Option<i64>,
+    ) -> StepId {
         let step = self.add_step(step);
         if let Some(mut held) = self.take_held(call) {
             (held.admission, held.give_up_at) = (Some(step), give_up_at.or(held.give_up_at));

@@ -147,7 +147,16 @@ impl Connection {
     ) {
         let affected =
             self.held.iter().filter(|(_, held)| server.is_none_or(|gone| gone == held.server));
-        for call in affected.map(|(call, _)| *call).collect::<Vec<_>>() {
+        self.refuse_all(cx, affected.map(|(call, _)| *call).collect(), refusal);
+    }
+
+    pub(super) fn refuse_all(
+        &mut self,
+        cx: &mut Shared,
+        calls: Vec<CallNumber>,
+        refusal: impl Fn(&str) -> Refusal,
+    ) {
+        for call in calls {
             if let Some(approved) = self.take_approved(call) {
                 self.stop(cx, call, &approved.stop(refusal(approved.tool())), Reached::OnlyTheLog);
             } else if let Some(hold) = cx.authority.withdraw(&mut cx.turn, call) {
@@ -179,7 +188,7 @@ impl Connection {
         let Some(before) = self.take_held(call) else { return };
         cx.authority.record_end(&mut cx.turn, call, &Refusal::judged_again(why), None, reached);
         self.requests.remove(&request.id);
-        self.on_call(cx, before.server, request);
+        self.on_call(cx, before.server, request, false);
 
         // To the client it is one request, whose progress rises and whose time has been running.
         match self.requests.get(&before.request.id) {
@@ -221,7 +230,7 @@ impl Connection {
     fn take_approved(&mut self, call: CallNumber) -> Option<Approved> {
         match self.steps.remove(&self.held.get_mut(&call)?.admission.take()?)? {
             Step::Record(_, judged) => Some(judged.abandon()),
-            Step::CatchUp(_, recorded) => Some(recorded.abandon()),
+            Step::CatchUp(_, recorded) | Step::Check(_, recorded) => Some(recorded.abandon()),
             Step::Pass { .. } | Step::Release(_) => None,
         }
     }

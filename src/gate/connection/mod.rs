@@ -6,6 +6,7 @@
 mod calls;
 mod held;
 mod incoming;
+mod pins;
 mod reload;
 mod replies;
 mod requests;
@@ -68,7 +69,7 @@ impl Connection {
             host: OnceCell::new(),
             policy: authority.policy.clone(),
             limits: authority.limits,
-            catalog: Catalog::new(authority.policy.clone()),
+            catalog: Catalog::new(authority.policy.clone(), authority.limits),
             seen: Seen::new(),
             requests: HashMap::new(),
             unrouted: Vec::new(),
@@ -80,6 +81,11 @@ impl Connection {
             progress: LruCache::new(REMEMBERED),
             tasks: LruCache::new(REMEMBERED),
         }
+    }
+
+    /// Before each event.
+    pub fn set_time(&mut self, now: i64) {
+        self.catalog.set_time(now);
     }
 
     pub fn has_upstream(&self) -> bool {
@@ -104,7 +110,7 @@ impl Connection {
                 (_, Timer::Timeout(id)) => self.on_timeout(cx, id),
             }
         }
-        self.catalog.on_tick(cx.turn.now);
+        self.catalog.on_tick();
     }
 
     pub fn on_written(&mut self, cx: &mut Shared, step: StepId, result: io::Result<()>) {
@@ -130,13 +136,18 @@ impl Connection {
     }
 
     pub fn on_upstream_gone(&mut self, cx: &mut Shared, server: ServerId) {
+        self.lose(cx, server);
+        self.catalog.on_server_gone(server);
+    }
+
+    /// Ends all that was sent to the server, or held for it. None of it goes to its successor.
+    fn lose(&mut self, cx: &mut Shared, server: ServerId) {
         let key = self.policy.server(server).key.clone();
-        let refusal = |tool: &str| Refusal::server_gone(tool, &key);
+        let refusal = |tool: &str| Refusal::server_absent(tool, &key, "has exited");
         let gone = self.upstream(server);
         cx.authority.drop_parked(&mut cx.turn, |hold| hold.upstream == gone, refusal);
         self.drop_held(cx, Some(server), refusal);
         self.cut_off_all(cx, server);
-        self.catalog.on_server_gone(server);
     }
 
     pub fn on_upstream_back(&mut self, cx: &mut Shared, server: ServerId) {
@@ -149,6 +160,7 @@ impl Connection {
 
     /// Answers every request that has not gone upstream.
     pub fn stop_waiting(&mut self, cx: &mut Shared, why: &str) {
+        self.catalog.stop();
         self.drop_held(cx, None, |tool| Refusal::cancelled(tool, why));
         for id in std::mem::take(&mut self.unrouted) {
             if self.take_unrouted(&id).is_some() {

@@ -10,7 +10,6 @@ use super::state::{
 use super::{Connection, Shared};
 use crate::evidence::audit::{Entry, Released};
 use crate::gate::authority::{Approved, Reached};
-use crate::gate::catalog;
 use crate::gate::classify::{Round, Ungated};
 use crate::gate::refusal::Refusal;
 use crate::gate::turn::{Effect, Ticket, Wait};
@@ -59,7 +58,7 @@ impl Connection {
                     line,
                 );
             }
-            Kind::Handshake => catalog::introduce_gate(line, self.policy.version),
+            Kind::Handshake => self.catalog.introduce_gate(running.server, line),
             Kind::ListTools { first_page } => self.catalog.on_tool_page(server, first_page, line),
             Kind::Content => {
                 add_label(&mut self.seen, Some(UNKNOWN_LABEL));
@@ -79,6 +78,7 @@ impl Connection {
         line: String,
     ) {
         let RunningCall { origin, style, approved, progress_token, .. } = running;
+        self.catalog.note_apps(server, &line);
         // Nothing more depends on such a result, so it is not read a second time.
         if approved.is_none() && !cx.authority.keeps_log && self.policy.version == Version::V1 {
             return self.send(cx, line);
@@ -109,6 +109,7 @@ impl Connection {
         place: &[&str],
         line: String,
     ) {
+        self.catalog.note_apps(task.0, &line);
         let result = Object::at(&line, place).map(|result| outcome_of(&result));
         let status = json::get_in(&line, &[place[0], "status"]).and_then(json::string);
         let outcome = match (result, status.as_deref()) {
@@ -204,9 +205,19 @@ impl Connection {
     pub(super) fn cut_off_all(&mut self, cx: &mut Shared, server: ServerId) {
         let is_there = |request: &InFlight| matches!(request, InFlight::Running(r) if r.server == Some(server));
         let ids = self.requests.iter().filter(|(_, request)| is_there(request));
-        let why = self.exit_of(server);
+        let why = format!("server {} has exited", self.policy.server(server).key);
         for id in ids.map(|(id, _)| id.clone()).collect::<Vec<_>>() {
-            self.cut_off(cx, &id, server, &why);
+            let is_handshake = matches!(
+                self.requests[&id],
+                InFlight::Running(Running { kind: Kind::Handshake, .. })
+            );
+            match is_handshake.then(|| self.catalog.answer_for(server, &id)).flatten() {
+                Some(reply) => {
+                    self.requests.remove(&id);
+                    self.send(cx, reply);
+                }
+                None => self.cut_off(cx, &id, server, &why),
+            }
         }
         // What asked for more input is gone, so nothing can continue with it.
         for step in self.steps.values_mut() {
@@ -214,10 +225,6 @@ impl Connection {
                 next_round.take_if(|(_, forwarded)| forwarded.hold.upstream.server == server);
             }
         }
-    }
-
-    pub(super) fn exit_of(&self, server: ServerId) -> String {
-        format!("server {} has exited", self.policy.server(server).key)
     }
 
     pub(super) fn on_timeout(&mut self, cx: &mut Shared, id: Id) {

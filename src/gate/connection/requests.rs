@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use super::state::{InFlight, Running};
+use super::state::{InFlight, Running, Unrouted};
 use super::{Connection, Shared};
-use crate::gate::catalog::Route;
+use crate::gate::catalog::{Route, Waiting};
 use crate::gate::classify::{Fault, Frame, Malformed, Ungated};
 use crate::gate::turn::Effect;
 use crate::text;
@@ -36,7 +36,7 @@ impl Connection {
         match frame {
             Ok(Frame::Notification { method, line }) => self.on_notification(cx, &method, line),
             Ok(Frame::Response { id, line }) => self.catalog.on_client_response(id.as_ref(), line),
-            Ok(request) => self.route(cx, request, false),
+            Ok(request) => self.route(cx, request, Waiting::since(cx.turn.now)),
             Err(malformed) => self.on_malformed(cx, malformed),
         }
     }
@@ -44,10 +44,14 @@ impl Connection {
     /// Does what the catalog has asked for, and routes the requests that waited for it.
     pub fn deliver_mail(&mut self, cx: &mut Shared) {
         while let Some(mail) = self.catalog.take_mail() {
+            mail.lost.into_iter().for_each(|server| self.lose(cx, server));
             for server in mail.restarts {
                 cx.turn.ask(Effect::Restart(self.upstream(server)));
             }
-            mail.troubles.into_iter().for_each(|message| cx.turn.trouble(message));
+            mail.events.into_iter().for_each(|event| cx.turn.observe(event));
+            for (server, tool, part) in mail.changed {
+                self.on_tool_changed(cx, server, &tool, part);
+            }
             mail.to_client.into_iter().for_each(|line| self.send(cx, line));
             for (server, frame) in mail.to_servers {
                 cx.writer.pass(self.upstream(server), frame);
@@ -57,20 +61,33 @@ impl Connection {
                     self.on_reply(cx, id, running, line);
                 }
             }
-        }
-        if !self.unrouted.is_empty() && !self.catalog.is_busy() {
-            for id in std::mem::take(&mut self.unrouted) {
-                if let Some((frame, is_refreshed)) = self.take_unrouted(&id) {
-                    self.route(cx, *frame, is_refreshed);
-                }
+            if mail.has_news {
+                self.resume_unrouted(cx);
+                self.resume_checks(cx);
             }
-            self.deliver_mail(cx);
         }
     }
 
-    pub(super) fn take_unrouted(&mut self, id: &Id) -> Option<(Box<Frame>, bool)> {
+    fn resume_unrouted(&mut self, cx: &mut Shared) {
+        for id in std::mem::take(&mut self.unrouted) {
+            match self.take_unrouted(&id) {
+                Some(Unrouted::Unchecked(request, server)) => {
+                    self.on_call(cx, server, request, true)
+                }
+                Some(Unrouted::Ownerless(frame, waiting)) => self.route(cx, frame, waiting),
+                None => {}
+            }
+        }
+    }
+
+    pub(super) fn put_off(&mut self, id: Id, request: Unrouted) {
+        self.unrouted.push(id.clone());
+        self.requests.insert(id, InFlight::Unrouted(request.into()));
+    }
+
+    pub(super) fn take_unrouted(&mut self, id: &Id) -> Option<Unrouted> {
         match self.requests.remove_entry(id)? {
-            (_, InFlight::Unrouted { frame, is_refreshed }) => Some((frame, is_refreshed)),
+            (_, InFlight::Unrouted(request)) => Some(*request),
             (id, other) => self.requests.insert(id, other).and(None),
         }
     }
@@ -91,8 +108,7 @@ impl Connection {
         cx.turn.trouble(message);
     }
 
-    /// `is_refreshed` says that the catalog has just listed what the servers offer.
-    fn route(&mut self, cx: &mut Shared, frame: Frame, is_refreshed: bool) {
+    fn route(&mut self, cx: &mut Shared, frame: Frame, waiting: Waiting) {
         let (id, method, line) = match &frame {
             Frame::Call(request) => (&request.id, "tools/call", request.call.line()),
             Frame::Request { id, method, line } => (id, method.as_str(), line.as_str()),
@@ -113,7 +129,7 @@ impl Connection {
                 format!("the gate's limit of {limit} unanswered requests is reached"),
             )
         } else {
-            self.catalog.route(id, method, line, is_refreshed, cx.turn.now)
+            self.catalog.route(id, method, line, waiting)
         };
         // A new request may use an old one's token.
         if !self.progress.is_empty() && !matches!(route, Route::Error(..)) {
@@ -134,13 +150,13 @@ impl Connection {
                 }
                 self.fail(cx, &id, code, &message);
             }
-            (Route::Later { is_refreshed }, frame) => {
-                self.unrouted.push(id.clone());
-                self.requests.insert(id, InFlight::Unrouted { frame: frame.into(), is_refreshed });
+            (Route::Later(waiting), frame) => self.put_off(id, Unrouted::Ownerless(frame, waiting)),
+            (Route::To(server, _), Frame::Call(request)) => {
+                self.on_call(cx, server, request, false)
             }
-            (Route::To(server, _), Frame::Call(request)) => self.on_call(cx, server, request),
             (Route::To(server, _), _) if !self.catalog.is_up(server) => {
-                self.fail(cx, &id, ErrorCode::Internal, &self.exit_of(server));
+                let (key, why) = (&self.policy.server(server).key, self.catalog.absence(server));
+                self.fail(cx, &id, ErrorCode::Internal, &format!("server {key} {why}"));
             }
             (Route::To(server, rewritten), Frame::Request { method, line, .. }) => {
                 let running = Running::request(Some(server), &method, line.as_str());
@@ -163,7 +179,7 @@ impl Connection {
             .flatten();
         match cancelled.and_then(|id| self.requests.remove_entry(&id)) {
             None => self.catalog.on_client_notification(method, line),
-            Some((_, InFlight::Unrouted { .. })) => {}
+            Some((_, InFlight::Unrouted(..))) => {}
             Some((_, InFlight::Held(call))) => {
                 self.on_held_cancelled(cx, call, "the client cancelled it")
             }

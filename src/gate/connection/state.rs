@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use crate::gate::admit::{Judged, Recorded};
+use crate::gate::catalog::Waiting;
 use crate::gate::classify::{CallRequest, Frame, Round, Ungated};
 use crate::gate::refusal::ReplyStyle;
 use crate::gate::turn::StepId;
@@ -17,15 +18,19 @@ use crate::wire::jsonrpc::Id;
 pub const RESULT_PLACES: [&[&str]; 3] = [&["result"], &["result", "result"], &["params", "result"]];
 
 pub enum InFlight {
-    /// Waiting for the catalog, which may be refreshing itself for this request.
-    Unrouted {
-        frame: Box<Frame>,
-        is_refreshed: bool,
-    },
+    /// Waiting for the catalog, which may be asking servers for this request.
+    Unrouted(Box<Unrouted>),
     Held(CallNumber),
     Running(Running),
     /// Its reply waits for its record.
     Answered(StepId),
+}
+
+pub enum Unrouted {
+    /// Its server is not known.
+    Ownerless(Frame, Waiting),
+    /// Its tool has yet to be compared with its pin.
+    Unchecked(CallRequest, ServerId),
 }
 
 /// A request that waits on a hold, or on its admission.
@@ -118,6 +123,8 @@ pub enum Step {
     },
     Record(CallNumber, Box<Judged>),
     CatchUp(CallNumber, Box<Recorded>),
+    /// Its server's tools may have changed since it was held, and are being listed.
+    Check(CallNumber, Box<Recorded>),
     Release(Release),
 }
 

@@ -57,11 +57,21 @@ impl Options {
         let (policy, run) = (file.load()?, GateRun::begin());
         let mut transports: Vec<Box<dyn Transport>> = Vec::new();
         for server in &policy.servers {
-            let launch = server.launch(policy.version, notify_env.as_deref());
-            let launch = launch
-                .map_err(|mut faults| OptionsError::Launch(file.path.clone(), faults.remove(0)))?;
-            transports
-                .push(Box::new(ChildProcess { launch, max_frame_bytes: limits.max_frame_bytes }));
+            let child = ChildProcess {
+                server: server.clone(),
+                version: policy.version,
+                withheld: notify_env.clone(),
+                max_frame_bytes: limits.max_frame_bytes,
+            };
+            // An optional server may lack what it needs, but may not be configured wrongly.
+            let is_fatal = |fault: &LaunchFault| {
+                !server.optional
+                    || matches!(fault, LaunchFault::NoCommand(..) | LaunchFault::Withheld(..))
+            };
+            if let Some(fault) = child.launch().err().into_iter().flatten().find(is_fatal) {
+                return Err(OptionsError::Launch(file.path, fault));
+            }
+            transports.push(Box::new(child));
         }
         let folder = match audit {
             Audit::In(folder) => Some(folder),

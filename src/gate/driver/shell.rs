@@ -304,5 +304,5 @@ fn open(
             News::Back(outlet) => Input::UpstreamBack(upstream, outlet),
         })
     };
-    Ok((Some(transport.open(taken, Box::new(hear))?), orders))
+    Ok((transport.open(taken, Box::new(hear))?, orders))
 }

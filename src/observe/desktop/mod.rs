@@ -2,16 +2,18 @@
 //! thread brings the screen up to date, so a slow daemon delays nothing and queues nothing.
 
 mod click;
+mod drifts;
 mod screen;
 mod waiting;
 
 use std::cell::{Cell, OnceCell};
-use std::sync::mpsc::{self, Receiver};
+use std::sync::mpsc::Receiver;
 use std::time::Duration;
 
 use tokio::sync::watch;
 
 use self::click::Opener;
+use self::drifts::Announcer;
 use self::waiting::Waiting;
 use super::{Event, Sink};
 use crate::macp::Settings;
@@ -22,6 +24,8 @@ pub struct Desktop {
     opener: Opener,
     /// Started by the first held call.
     thread: OnceCell<Thread>,
+    /// Started by the first server that differs from its pins.
+    announcer: OnceCell<Announcer>,
 }
 
 struct Thread {
@@ -33,20 +37,18 @@ struct Thread {
 impl Desktop {
     pub fn new(policy: &Policy, settings: &Settings) -> Self {
         let is_on = policy.notify_desktop.into();
-        Self { is_on, opener: Opener::new(settings), thread: OnceCell::new() }
+        Self {
+            is_on,
+            opener: Opener::new(settings),
+            thread: OnceCell::new(),
+            announcer: OnceCell::new(),
+        }
     }
 
     fn start(&self) -> Thread {
         let (waiting, changes) = watch::channel(Waiting::default());
-        let ((running, finished), opener) = (mpsc::channel(), self.opener.clone());
-        let started = std::thread::Builder::new().spawn(move || {
-            let _running = running;
-            match tokio::runtime::Builder::new_current_thread().enable_all().build() {
-                Ok(runtime) => runtime.block_on(screen::follow(changes, opener)),
-                Err(error) => screen::warn(error),
-            }
-        });
-        started.map_or_else(screen::warn, drop);
+        let opener = self.opener.clone();
+        let finished = screen::on_a_thread(move || screen::follow(changes, opener));
         Thread { waiting, finished }
     }
 
@@ -65,6 +67,9 @@ impl Sink for Desktop {
                 waiting.send_modify(|waiting| waiting.add(session_id, call, approval, *expires_at));
             }
             Event::Decided { session_id, .. } => self.change(|waiting| waiting.remove(session_id)),
+            Event::Drifted { server, drifts } if self.is_on.get() => {
+                self.announcer.get_or_init(Announcer::start).tell(server, drifts)
+            }
             _ => {}
         }
     }
@@ -80,6 +85,9 @@ impl Sink for Desktop {
         if let Some(Thread { waiting, finished }) = self.thread.into_inner() {
             drop(waiting);
             let _ = finished.recv_timeout(patience);
+        }
+        if let Some(announcer) = self.announcer.into_inner() {
+            announcer.close(patience);
         }
     }
 }

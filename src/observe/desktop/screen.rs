@@ -106,8 +106,28 @@ impl Screen {
 /// Whoever clicked is not reading the gate's log.
 async fn explain(why: NotOpened) {
     tracing::warn!("a click on the notification did not open the inbox: {why}");
-    let notification = notification("The inbox did not open", &inert(&why.to_string()));
-    let _ = patiently(Shown::new(notification, None, drop)).await.map_err(warn);
+    show_once("The inbox did not open", &inert(&why.to_string())).await;
+}
+
+/// One that is never replaced or taken down. It says whether it was shown.
+pub async fn show_once(title: &str, body: &str) -> bool {
+    patiently(Shown::new(notification(title, body), None, drop)).await.map_err(warn).is_ok()
+}
+
+/// What it gives disconnects when `work` has ended.
+pub fn on_a_thread<F: Future<Output = ()>>(
+    work: impl FnOnce() -> F + Send + 'static,
+) -> std::sync::mpsc::Receiver<()> {
+    let (running, finished) = std::sync::mpsc::channel();
+    let started = std::thread::Builder::new().spawn(move || {
+        let _running = running;
+        match tokio::runtime::Builder::new_current_thread().enable_all().build() {
+            Ok(runtime) => runtime.block_on(work()),
+            Err(error) => warn(error),
+        }
+    });
+    started.map_or_else(warn, drop);
+    finished
 }
 
 fn notification(title: &str, body: &str) -> Notification {

@@ -220,6 +220,14 @@ pub fn policy_v2(rules: Value) -> Value {
     json!({"version": 2, "default": "deny", "servers": {"notes": {}}, "rules": rules})
 }
 
+/// A version 2 policy under which each of the built-in upstream's tools is new.
+pub fn pinned_to_nothing(world: &World) -> Value {
+    let offer = json!({"instructions": "A notebook.", "tools": {}});
+    let lock = json!({"format": "macp-mcp-lock/1", "servers": {"notes": {"offer": offer}}});
+    world.write("gate.lock", lock.to_string());
+    merged(policy_v2(json!([])), json!({"pins": "gate.lock"}))
+}
+
 /// The text of a reply's first content block.
 #[track_caller]
 pub fn text(reply: &Value) -> &str {

@@ -467,6 +467,10 @@ impl World {
                 let place = self.accounts.permits.place_of(&permit);
                 self.accounts.permits.given[place].gate_knows_it_is_over = true;
             }
+            // It comes back in a step of its own, or never.
+            (Effect::Restart(server), _) => {
+                assert!(self.down.contains(&server), "a running server was restarted")
+            }
             (Effect::Observe(_), _) => {}
             (unprompted, _) => panic!("{unprompted:?}"),
         }
