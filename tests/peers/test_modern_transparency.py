@@ -91,7 +91,7 @@ async def test_the_gate_changes_only_what_it_says_it_does(bench):
 
     handshake, own = relayed[0]["result"], direct[0]["result"]
     assert handshake["_meta"][SERVER_INFO]["name"] == "macp-mcp-gate"
-    assert handshake["instructions"].startswith(own["instructions"] + "\n")
+    assert handshake["instructions"].endswith("\n" + own["instructions"])
     handshake["_meta"][SERVER_INFO]["name"] = "north"
     handshake["instructions"] = own["instructions"]
 

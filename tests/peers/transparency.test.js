@@ -105,7 +105,7 @@ function withoutChance(transcript) {
 function withoutTheGate(transcript, direct, isGated) {
   const [handshake, own] = [transcript, direct].map((entries) => entries[1].received.result);
   assert.equal(handshake.serverInfo.name, "macp-mcp-gate");
-  assert.ok(handshake.instructions.startsWith(own.instructions));
+  assert.ok(handshake.instructions.endsWith(`\n${own.instructions}`));
   assert.match(handshake.instructions.slice(own.instructions.length), /approvers/);
   handshake.serverInfo.name = own.serverInfo.name;
   handshake.instructions = own.instructions;

@@ -128,9 +128,12 @@ impl Catalog {
     fn merge_handshakes(&mut self, answers: &Answers, has_absent: bool) -> Value {
         let mut merged = json!({"capabilities": {}});
         let mut instructions = Vec::new();
-        for ((id, _), result) in answers.iter().zip(results(answers)) {
-            let server = self.policy.server(*id);
-            if let Some(text) = self.instructions_of(*id, result["instructions"].as_str()) {
+        let mut given = answers.iter().map(|(id, _)| *id).zip(results(answers)).peekable();
+        for id in self.policy.server_ids() {
+            // A late server's instructions are known if they are pinned.
+            let result = given.next_if(|(by, _)| *by == id).map_or(json!({}), |(_, it)| it);
+            let server = self.policy.server(id);
+            if let Some(text) = self.instructions_of(id, result["instructions"].as_str()) {
                 let naming = match server.prefix.as_str() {
                     "" => String::new(),
                     prefix => format!(" (its tools and prompts start with {prefix:?})"),

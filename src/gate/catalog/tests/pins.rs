@@ -7,7 +7,9 @@ use crate::policy::pins::Pins;
 /// The first server has the pinned tool `t`, and the second has no pins.
 fn pinned(prefixes: &[&str], definition: Value) -> Policy {
     let mut policy = policy_with(prefixes);
-    let offer = serde_json::from_value(json!({"tools": {"t": definition}})).unwrap();
+    let offer =
+        serde_json::from_value(json!({"instructions": "Pinned.", "tools": {"t": definition}}))
+            .unwrap();
     policy.servers[0].pins = Some(Pins::new(offer).into());
     policy
 }
@@ -60,6 +62,18 @@ fn a_server_without_pins_is_not_listed_and_waits_for_none_that_is() {
     let mut bench = Bench::of(pinned(&["", "b_"], tool("t")));
     assert_eq!([A, B].map(|server| bench.standing(server, false)), ["checking", "clear"]);
     assert!(matches!(bench.collect().sent[..], [(A, _)]));
+}
+
+#[test]
+fn a_late_servers_instructions_come_from_its_pins() {
+    let mut bench = Bench::of(pinned(&["", ""], tool("t")));
+    bench.route("initialize", json!({}));
+    bench.answer(B, json!({"instructions": "Its own."}));
+    bench.wait();
+    assert_eq!(
+        bench.reply()["result"]["instructions"],
+        "From the server a:\nPinned.\n\nFrom the server b:\nIts own."
+    );
 }
 
 #[test]
