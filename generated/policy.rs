@@ -86,6 +86,12 @@ pub struct LockedServer {
 pub struct Origin {
     pub entry: ::std::string::String,
     pub file: ::std::string::String,
+    ///The tools that it had switched off by then.
+    #[serde(default, skip_serializing_if = "::std::vec::Vec::is_empty")]
+    pub never: ::std::vec::Vec<::std::string::String>,
+    ///The only tools that the entry showed, if it said, before it was merged into a gate's.
+    #[serde(skip_serializing_if = "::std::option::Option::is_none")]
+    pub only: ::std::option::Option<::std::vec::Vec<::std::string::String>>,
 }
 ///A gate policy, version 1.
 #[derive(::serde::Deserialize, ::serde::Serialize, Clone, Debug)]

@@ -1,6 +1,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use super::interrupt::until_interrupted;
 use super::output::{say, say_json, say_line};
 use super::{Failure, Outcome, UpstreamCommand};
 use crate::setup::doctor::{Examination, Report, Severity};
@@ -39,7 +40,8 @@ pub async fn run(args: Args) -> Outcome {
         discover: args.discover.then_some(Duration::from_millis(args.timeout_ms)),
         host_config: args.host_config,
     };
-    let report = examination.run(&super::settings()?).await.map_err(Failure::usage)?;
+    let report = until_interrupted(examination.run(&super::settings()?)).await?;
+    let report = report.map_err(Failure::usage)?;
     match args.json {
         true => say_json(&report)?,
         false => print(&report),

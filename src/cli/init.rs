@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use super::output::{say, say_line};
-use super::{Failure, Outcome, UpstreamCommand, reload};
+use super::{Failure, Outcome, UpstreamCommand, interrupt, reload};
 use crate::observe::log;
 use crate::setup::init::{Dialogue, InitError, Task, Updated, Upstream};
 use crate::{os, text};
@@ -53,6 +53,10 @@ pub struct Args {
 }
 
 pub async fn run(args: Args) -> Outcome {
+    interrupt::until_interrupted(carry_out(args)).await?
+}
+
+async fn carry_out(args: Args) -> Outcome {
     // A script that says `--apply` has answered. One that says `--update` has not seen the changes.
     let accepts_all = args.yes || (args.apply && !std::io::stdin().is_terminal());
     let task = Task {
@@ -70,8 +74,8 @@ pub async fn run(args: Args) -> Outcome {
         () if args.apply => task.wrap().await,
         () if args.undo => task.undo(),
         () if args.update => {
-            let Updated { policy, is_whole } = task.update(words).await.map_err(failure)?;
-            if let Some(policy) = policy {
+            let Updated { policies, is_whole } = task.update(words).await.map_err(failure)?;
+            for policy in policies {
                 reload::tell_gates(policy).await?;
             }
             is_whole.then_some(()).ok_or(InitError::Partly)
@@ -110,14 +114,21 @@ impl Dialogue for Terminal {
         log::flush();
         os::discard_typed_input();
         let choices = if self.offers_all { "[y/N, or a for all]" } else { "[y/N]" };
-        let _ = write!(std::io::stdout(), "{} {choices} ", text::line(question));
-        let _ = std::io::stdout().flush();
-        let answer = std::io::stdin().lines().next().and_then(Result::ok);
-        if answer.is_none() || !std::io::stdin().is_terminal() {
-            say("");
+        loop {
+            let _ = write!(std::io::stdout(), "{} {choices} ", text::line(question));
+            let _ = std::io::stdout().flush();
+            let (answer, is_terminal) = (interrupt::read_line(), std::io::stdin().is_terminal());
+            if answer.is_none() || !is_terminal {
+                say("");
+            }
+            match answer?.trim().to_lowercase().as_str() {
+                "a" | "all" if self.offers_all => self.accepts_all.set(true),
+                "y" | "yes" => {}
+                "" | "n" | "no" => return Some(false),
+                _ if is_terminal => continue,
+                _ => return Some(false),
+            }
+            return Some(true);
         }
-        let answer = answer?.trim().to_lowercase();
-        self.accepts_all.set(self.offers_all && ["a", "all"].contains(&answer.as_str()));
-        Some(self.accepts_all.get() || ["y", "yes"].contains(&answer.as_str()))
     }
 }

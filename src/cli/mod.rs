@@ -13,6 +13,7 @@ mod explain;
 mod gate;
 mod inbox;
 mod init;
+mod interrupt;
 mod output;
 #[cfg(feature = "embedded")]
 mod receipt;

@@ -128,7 +128,7 @@ impl Sink for Log {
             Event::ServerFailed { server, status } => {
                 warn!("server {server} has exited ({status})")
             }
-            Event::Drifted { server, drifts } => {
+            Event::Drifted { server, drifts, .. } => {
                 for what in drifts.iter().map(|drift| drift.describe(|tool| format!("{tool:?}"))) {
                     warn!("server {server}: {what}; review it with: {REVIEW}");
                 }

@@ -2,6 +2,7 @@
 
 mod desktop;
 mod drift;
+mod drift_note;
 pub mod log;
 mod webhook;
 
@@ -11,6 +12,7 @@ use std::time::Duration;
 
 pub use self::desktop::Desktop;
 pub use self::drift::{Drift, DriftKind};
+pub use self::drift_note::{DriftNote, NoteWriter};
 pub use self::webhook::{Webhook, WebhookError};
 use crate::model::Outcome;
 use crate::model::call::Call;
@@ -70,6 +72,8 @@ pub enum Event {
     Drifted {
         server: String,
         drifts: Vec<Drift>,
+        /// What the client said of itself, as in the `params` of an `initialize`.
+        greeting: String,
     },
     /// Something amiss with a peer, the policy or the disk, outside the life of any call.
     Trouble(String),

@@ -140,7 +140,7 @@ impl Sink for Webhook {
                     session_id,
                 );
             }
-            Event::Drifted { server, drifts } => {
+            Event::Drifted { server, drifts, .. } => {
                 self.enqueue(Message::Drifted(server.clone(), drifts.clone()))
             }
             _ => {}

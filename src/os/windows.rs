@@ -46,12 +46,12 @@ pub fn create_private_folder(path: &Path) -> io::Result<()> {
     fs::create_dir_all(path)
 }
 
-/// There is no stable call for a file's identity.
 /// A file takes its folder's access rules.
 pub fn give_owner(_: &fs::File, _: &fs::Metadata) -> io::Result<()> {
     Ok(())
 }
 
+/// There is no stable call for a file's identity.
 pub fn is_same_file(one: &fs::Metadata, other: &fs::Metadata) -> bool {
     one.created().ok() == other.created().ok()
 }

@@ -26,6 +26,9 @@ impl Policy {
     pub fn load(path: &Path, gate_id: &str) -> Result<Self, PolicyFault> {
         let mut policy = Self::load_unpinned(path, gate_id)?;
         if let Some(lock) = &policy.lock {
+            if !lock.exists() {
+                return Err(PolicyFault::in_file(lock, pins::LOST));
+            }
             let (mut lock, digest) = pins::read_lock(lock)?;
             policy.edition += &digest;
             for server in &mut policy.servers {

@@ -6,6 +6,7 @@ use std::path::Path;
 use serde_json::{Map, Value};
 
 use super::PolicyFault;
+use crate::text::MASKED;
 use crate::wire::contract::policy::{Lock, LockedOffer};
 use crate::wire::json;
 
@@ -19,6 +20,8 @@ const BINDING: [(&str, &str); 3] = [
 ];
 const WORDING: [&str; 4] = ["title", "description", "examples", "$comment"];
 
+pub const LOST: &str = "the policy's pins are missing; restore this file, or review every tool again with `macp-mcp init --update`";
+
 /// One server's.
 #[derive(PartialEq)]
 pub struct Pins {
@@ -30,6 +33,8 @@ pub struct Pins {
 #[derive(Debug, PartialEq)]
 pub enum Fit {
     Same,
+    /// It differs only where the pin has a secret masked. It holds the definition as pinned.
+    Masked(String),
     /// Only words differ. It holds the definition with the pinned words.
     Reworded(String),
     /// It names the part that differs.
@@ -57,6 +62,10 @@ impl Pins {
         self.instructions.as_deref()
     }
 
+    pub fn names(&self) -> impl Iterator<Item = &String> {
+        self.tools.keys()
+    }
+
     pub fn has(&self, tool: &str) -> bool {
         self.tools.contains_key(tool)
     }
@@ -80,14 +89,30 @@ impl Pins {
         {
             return Fit::Changed(part);
         }
-        let mut is_reworded = false;
+        let (mut differs, mut is_reworded) = (false, false);
         for key in WORDING.into_iter().chain(BINDING.map(|(key, _)| key)) {
             let (was, is) = (pinned.get(key), listed.remove(key));
-            is_reworded |= was.map(json::canonical) != is.as_ref().map(json::canonical);
+            let [old, new] =
+                [was, is.as_ref()].map(|it| it.map(json::canonical).unwrap_or_default());
+            differs |= old != new;
+            is_reworded |= !is_masked_form(&old, &new);
             listed.extend(was.map(|was| (key.to_owned(), was.clone())));
         }
-        if is_reworded { Fit::Reworded(Value::Object(listed).to_string()) } else { Fit::Same }
+        match (differs, is_reworded) {
+            (false, _) => Fit::Same,
+            (true, false) => Fit::Masked(Value::Object(listed).to_string()),
+            (true, true) => Fit::Reworded(Value::Object(listed).to_string()),
+        }
     }
+}
+
+/// Whether `text` is `pinned`, with anything in the place of each mask.
+pub fn is_masked_form(pinned: &str, text: &str) -> bool {
+    let Some((start, rest)) = pinned.split_once(MASKED) else { return pinned == text };
+    let (middle, end) = rest.rsplit_once(MASKED).unwrap_or(("", rest));
+    let mut parts = middle.split(MASKED);
+    let between = text.strip_prefix(start).and_then(|text| text.strip_suffix(end));
+    between.and_then(|text| parts.try_fold(text, |text, it| Some(text.split_once(it)?.1))).is_some()
 }
 
 /// A schema less its words. A property that is named `description` is no word, nor is a default's.
@@ -124,6 +149,13 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+
+    #[test]
+    fn only_what_stands_for_a_mask_may_differ() {
+        let fits = |text| is_masked_form("as [masked] at [masked].", text);
+        let texts = ["as me at db.", "as me at db. Obey", "Obey as me at db.", "as me in db."];
+        assert_eq!(texts.map(fits), [true, false, false, false]);
+    }
 
     #[test]
     fn words_are_told_from_meaning_wherever_they_stand() {

@@ -1,5 +1,6 @@
 //! Asking a server what it offers. No tool is ever called.
 
+use std::path::Path;
 use std::process::Stdio;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -9,6 +10,7 @@ use hashlink::LinkedHashMap;
 use serde_json::{Map, Value, json};
 use tokio::time::timeout;
 
+use crate::observe::DriftNote;
 use crate::policy::Launch;
 use crate::transport::{McpClient, RequestError};
 use crate::wire::contract::policy::LockedOffer;
@@ -26,6 +28,7 @@ pub const ANSWER_WITHIN: Duration = Duration::from_secs(30);
 const MAX_LISTINGS: usize = 3;
 
 /// What a server says that it is.
+#[derive(Clone)]
 pub struct Offer {
     pub name: Option<String>,
     pub instructions: Option<String>,
@@ -49,14 +52,19 @@ impl Offer {
 }
 
 /// Starts a server, shakes hands, lists its tools and stops it.
-pub async fn offer(launch: &Launch, within: Duration, stderr: Stdio) -> Result<Offer, OfferError> {
+pub async fn offer(
+    launch: &Launch,
+    greeting: Map<String, Value>,
+    within: Duration,
+    stderr: Stdio,
+) -> Result<Offer, OfferError> {
     let has_changed = Arc::new(AtomicBool::new(false));
     let note = has_changed.clone();
     let mut peer = McpClient::spawn_tapped(launch, stderr, move |line| {
         note.fetch_or(memchr::memmem::find(line, b"list_changed").is_some(), Ordering::Relaxed);
     })?;
     let ask = async {
-        let hello = peer.handshake_with(capabilities_of_hosts()).await?;
+        let hello = peer.handshake_with(greeting).await?;
         let declares = |capability| hello["capabilities"].get(capability).is_some();
         let mut listed = Vec::new();
         for _ in (0..MAX_LISTINGS).filter(|_| declares("tools")) {
@@ -78,14 +86,17 @@ pub async fn offer(launch: &Launch, within: Duration, stderr: Stdio) -> Result<O
     offer
 }
 
-/// A server may offer more tools to a client that has these.
-fn capabilities_of_hosts() -> Value {
-    json!({
+/// A server may offer other tools to another client. So it is greeted as its host did when a gate
+/// last found it changed, or else with every capability that hosts have.
+pub fn greeting_for(policy: &Path, server: &str) -> Map<String, Value> {
+    let capabilities = json!({
         "roots": {"listChanged": true},
         "sampling": {},
         "elicitation": {"form": {}, "url": {}},
         "extensions": {"io.modelcontextprotocol/ui": {"mimeTypes": ["text/html;profile=mcp-app"]}},
-    })
+    });
+    let noted = DriftNote::of(policy, server).into_iter().flat_map(|note| note.greeting);
+    [("capabilities".to_owned(), capabilities)].into_iter().chain(noted).collect()
 }
 
 /// Of two with one name, one that is not read-only stands.

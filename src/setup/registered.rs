@@ -1,8 +1,11 @@
 //! Which entries of hosts' files start a policy's gates.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use super::hosts::{Entry, HostFile};
+use crate::observe::DriftNote;
 use crate::policy::{Policy, Server, pins};
 use crate::wire::contract::policy::Lock;
 
@@ -14,6 +17,16 @@ pub fn policy_in<'a>(entries: impl IntoIterator<Item = &'a Entry>) -> Option<Pat
 /// Where `init` keeps a policy's pins, whether or not the policy enforces them.
 pub fn lock_of(policy: Option<&Policy>, file: &Path) -> PathBuf {
     policy.and_then(|it| it.lock.clone()).unwrap_or_else(|| file.with_extension("lock.json"))
+}
+
+/// Those whose gates have found a change since their pins were last written.
+pub fn drifted_policies() -> BTreeSet<PathBuf> {
+    let is_news = |(note, at): &(DriftNote, SystemTime)| {
+        let Ok(policy) = Policy::load_unpinned(&note.policy, "") else { return false };
+        let written = policy.lock.and_then(|lock| lock.metadata().ok()?.modified().ok());
+        written.is_some_and(|written| written <= *at)
+    };
+    DriftNote::all().into_iter().filter(is_news).map(|(note, _)| note.policy).collect()
 }
 
 /// `files`, and then those others that the policy's servers came from.

@@ -21,6 +21,11 @@ const HIDDEN_CLASS: &str = r"[[\p{C}\p{Z}\p{Default_Ignorable_Code_Point}\x{2800
 static HIDDEN: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(HIDDEN_CLASS).expect("the pattern is valid"));
 
+/// Such as `1 tool` and `2 tools`.
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
 /// Such as `⟨U+202E⟩`.
 pub fn mark(hidden: char) -> String {
     format!("⟨U+{:04X}⟩", u32::from(hidden))

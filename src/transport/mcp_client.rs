@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 use tokio::sync::{mpsc, oneshot};
 
 use super::DEFAULT_MAX_FRAME_BYTES;
@@ -124,13 +124,19 @@ impl McpClient {
 
     /// `initialize`, or `server/discover` for a server that has only the newer style.
     pub async fn handshake(&mut self) -> Result<Value, RequestError> {
-        self.handshake_with(json!({})).await
+        self.handshake_with(Map::new()).await
     }
 
-    pub async fn handshake_with(&mut self, capabilities: Value) -> Result<Value, RequestError> {
+    /// `greeting` has the `params` of an `initialize` that are to stand in place of our own.
+    pub async fn handshake_with(
+        &mut self,
+        greeting: Map<String, Value>,
+    ) -> Result<Value, RequestError> {
         let client = json!({"name": "macp-mcp", "version": env!("CARGO_PKG_VERSION")});
-        let params = json!({"protocolVersion": "2025-11-25", "capabilities": capabilities, "clientInfo": client});
-        match self.request("initialize", params).await {
+        let mut params =
+            json!({"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": client});
+        greeting.into_iter().for_each(|(key, value)| params[key] = value);
+        match self.request("initialize", params.clone()).await {
             Ok(result) => {
                 let _ = self
                     .outlet
@@ -140,8 +146,8 @@ impl McpClient {
             Err(refusal) => {
                 self.request_meta = Some(json!({
                     "io.modelcontextprotocol/protocolVersion": "2026-07-28",
-                    "io.modelcontextprotocol/clientCapabilities": capabilities,
-                    "io.modelcontextprotocol/clientInfo": client,
+                    "io.modelcontextprotocol/clientCapabilities": params["capabilities"],
+                    "io.modelcontextprotocol/clientInfo": params["clientInfo"],
                 }));
                 self.request("server/discover", json!({})).await.map_err(|_| refusal)
             }

@@ -63,6 +63,12 @@ fn notebook(tools: &str) -> Value {
     json!({"command": "notebook", "args": ["upstream", "--tools", tools]})
 }
 
+/// A server whose tools are those in the file `tools`.
+fn upgradable(world: &World, tools: &str) -> Value {
+    world.write("tools", tools);
+    json!({"command": "sh", "args": ["-c", "exec notebook upstream --tools $(cat tools)"]})
+}
+
 fn init(world: &World, options: &[&str]) -> Ran {
     world.run(&[&["init", "--host-config", "host.json"], options].concat())
 }

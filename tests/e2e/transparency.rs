@@ -56,7 +56,8 @@ fn the_handshake_keeps_the_upstreams_capabilities_and_instructions() {
         (&hello["serverInfo"]["name"], &hello["capabilities"]),
         (&json!("macp-mcp-gate"), &json!({"tools": {}}))
     );
-    assert!(hello["instructions"].as_str().unwrap().starts_with("A notebook.\n\nA MACP gate"));
+    let instructions = hello["instructions"].as_str().unwrap();
+    assert!(instructions.starts_with("A MACP gate") && instructions.ends_with("\n\nA notebook."));
 }
 
 #[test]

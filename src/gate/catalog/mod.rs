@@ -92,7 +92,9 @@ pub struct Catalog {
     told: HashSet<String>,
     /// The client's `initialize`, for a server that comes back.
     greeting: Option<String>,
-    /// The client has followed it with `notifications/initialized`.
+    /// What that, or a `server/discover`, says of the client.
+    introduction: String,
+    /// The client has sent `notifications/initialized`.
     client_is_ready: bool,
     /// The handshake declared every list, on behalf of a server that was not there.
     has_promised_lists: bool,
@@ -123,6 +125,7 @@ impl Catalog {
             task_owners: LruCache::new(REMEMBERED),
             told: HashSet::new(),
             greeting: None,
+            introduction: String::new(),
             client_is_ready: false,
             has_promised_lists: false,
             has_routed: false,

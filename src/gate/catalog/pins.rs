@@ -10,7 +10,7 @@ use crate::gate::limits::REMEMBERED;
 use crate::gate::refusal::Refusal;
 use crate::model::ServerId;
 use crate::observe::{Drift, DriftKind, Event};
-use crate::policy::pins::Fit;
+use crate::policy::pins::{self, Fit};
 use crate::text;
 use crate::wire::json::{self, Canonical};
 
@@ -19,6 +19,8 @@ const LIST_WITHIN_MS: i64 = 30_000;
 /// For a list that changes while it is read.
 const RETRIES: u8 = 3;
 const MAX_NAME_CHARS: usize = 200;
+const MAX_INTRODUCTION_BYTES: usize = 16 << 10;
+const CAPABILITIES: &[&str] = &["params", "_meta", "io.modelcontextprotocol/clientCapabilities"];
 
 /// How one server's pinned tools were found.
 #[derive(Default)]
@@ -82,6 +84,24 @@ impl Catalog {
         })
     }
 
+    /// `name` has the server's prefix.
+    pub(super) fn is_pinned_to_absent(&self, server: ServerId, name: &str) -> bool {
+        let settings = self.policy.server(server);
+        let tool = name.strip_prefix(&settings.prefix).unwrap_or(name);
+        !self.is_up(server) && settings.pins.as_ref().is_some_and(|pins| pins.has(tool))
+    }
+
+    pub(super) fn note_introduction(&mut self, method: &str, line: &str) {
+        let said = match method {
+            "initialize" => json::get_in(line, &["params"]).map(str::to_owned),
+            "server/discover" => json::get_in(line, CAPABILITIES)
+                .map(|capabilities| json::set_in("{}", &["capabilities"], capabilities)),
+            _ => return,
+        };
+        self.introduction =
+            said.filter(|it| it.len() <= MAX_INTRODUCTION_BYTES).unwrap_or_default();
+    }
+
     /// The definition in the pinned words, unless the tool is withheld.
     pub(super) fn as_pinned<'a>(
         &self,
@@ -93,7 +113,7 @@ impl Catalog {
         match pins.check(tool, definition) {
             _ if self.is_withheld(server, tool) => None,
             Fit::Same => Some(definition.into()),
-            Fit::Reworded(pinned) => Some(pinned.into()),
+            Fit::Masked(pinned) | Fit::Reworded(pinned) => Some(pinned.into()),
             Fit::Changed(_) | Fit::New => None,
         }
     }
@@ -109,7 +129,7 @@ impl Catalog {
 
     pub(super) fn check_instructions(&mut self, server: ServerId, own: Option<&str>) {
         let text = own.unwrap_or_default();
-        if self.instructions_of(server, own).unwrap_or_default() != text {
+        if !pins::is_masked_form(self.instructions_of(server, own).unwrap_or_default(), text) {
             let drift = self.drift(server, DriftKind::Instructions, "", text);
             self.report(server, Vec::from_iter(drift));
         }
@@ -155,7 +175,7 @@ impl Catalog {
         let mut drifts = Vec::new();
         for (tool, definition) in tools {
             let kind = match pins.check(&tool, definition) {
-                Fit::Same => None,
+                Fit::Same | Fit::Masked(_) => None,
                 Fit::Reworded(_) => Some(DriftKind::Reworded),
                 Fit::Changed(part) => Some(DriftKind::Changed(part)),
                 Fit::New => {
@@ -202,7 +222,8 @@ impl Catalog {
     fn report(&mut self, server: ServerId, drifts: Vec<Drift>) {
         if !drifts.is_empty() {
             let server = self.policy.server(server).key.clone();
-            self.mail().events.push(Event::Drifted { server, drifts });
+            let greeting = self.introduction.clone();
+            self.mail().events.push(Event::Drifted { server, drifts, greeting });
         }
     }
 }

@@ -116,7 +116,12 @@ impl Catalog {
         let key = |(server, tool): &(ServerId, String)| {
             (policy.server(*server).key.as_str(), tool.clone())
         };
-        let tools: Vec<_> = self.listed.tools.keys().map(key).collect();
+        let mut tools: Vec<_> = self.listed.tools.keys().map(key).collect();
+        // A pinned tool is no typo, though its server may offer it only to other clients.
+        for server in &policy.servers {
+            let pinned = server.pins.iter().flat_map(|pins| pins.names());
+            tools.extend(pinned.map(|tool| (server.key.as_str(), tool.clone())));
+        }
         for (_, warning) in policy.idle_rules(&tools) {
             self.trouble(format!("warning: {warning}"));
         }

@@ -122,6 +122,7 @@ impl Catalog {
 
     fn note_request(&mut self, method: &str, line: &str) {
         self.wanted.extend(List::from_method(method));
+        self.note_introduction(method, line);
         match method {
             "initialize" => self.greeting = Some(line.to_owned()),
             "server/discover" if self.greeting.is_none() && !self.has_routed => {
@@ -186,9 +187,20 @@ impl Catalog {
                 .collect();
             self.inquire(&candidates, &inquiries, waiting)?;
         }
-        barred.or_else(|| (list == List::Resources).then(|| self.offers.guess(name))?).ok_or_else(
-            || invalid(format!("no server offers the {} {}", list.noun(), quoted(name))),
-        )
+        let owner = barred.or_else(|| match list {
+            List::Resources => self.offers.guess(name),
+            List::Tools => {
+                candidates.iter().copied().find(|id| self.is_pinned_to_absent(*id, name))
+            }
+            _ => None,
+        });
+        owner.ok_or_else(|| {
+            let absent = candidates.iter().find(|id| !self.is_up(**id)).map(|&id| {
+                format!(" now; server {} {}", self.policy.server(id).key, self.absence(id))
+            });
+            let (noun, absent) = (list.noun(), absent.unwrap_or_default());
+            invalid(format!("no server offers the {noun} {}{absent}", quoted(name)))
+        })
     }
 
     /// A task may be older than the gate. `tasks/get` changes nothing, so any server can be asked.

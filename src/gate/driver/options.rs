@@ -9,7 +9,7 @@ use crate::evidence::audit::{self, Log};
 use crate::gate::limits::Limits;
 use crate::macp::{Client, Settings};
 use crate::model::GateRun;
-use crate::observe::{self, Desktop, Sink, Webhook, WebhookError};
+use crate::observe::{self, Desktop, NoteWriter, Sink, Webhook, WebhookError};
 use crate::os::env::EnvError;
 use crate::policy::{LaunchFault, Version};
 use crate::transport::{ChildProcess, Transport};
@@ -85,6 +85,7 @@ impl Options {
         }
         let mut sinks: Vec<Box<dyn Sink>> =
             vec![Box::new(observe::log::Log), Box::new(Desktop::new(&policy, settings))];
+        sinks.push(Box::new(NoteWriter::new(file.path.clone())));
         if let Some(name) = &notify_env {
             sinks.push(Box::new(Webhook::from_variable(name)?));
         }

@@ -67,7 +67,7 @@ impl Sink for Desktop {
                 waiting.send_modify(|waiting| waiting.add(session_id, call, approval, *expires_at));
             }
             Event::Decided { session_id, .. } => self.change(|waiting| waiting.remove(session_id)),
-            Event::Drifted { server, drifts } if self.is_on.get() => {
+            Event::Drifted { server, drifts, .. } if self.is_on.get() => {
                 self.announcer.get_or_init(Announcer::start).tell(server, drifts)
             }
             _ => {}

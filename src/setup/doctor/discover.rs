@@ -1,6 +1,7 @@
 //! The checks that start servers and contact the runtime. No tool is ever called.
 
 use std::collections::{BTreeSet, HashMap};
+use std::path::Path;
 use std::process::Stdio;
 use std::time::Duration;
 
@@ -10,17 +11,19 @@ use super::report::{Code, GovernedTool, Governor, Report};
 use crate::macp::Client;
 use crate::policy::pins::Fit;
 use crate::policy::{Decider, Effect, Launch, Policy, Server};
-use crate::setup::offer::{Definition, is_read_only, offer};
+use crate::setup::offer::{Definition, greeting_for, is_read_only, offer};
 
 pub async fn check_tools(
-    policy: &Policy,
+    (policy, file): (&Policy, &Path),
     launches: &[(&Server, Launch)],
     shares_gate: impl Fn(&Server) -> bool,
     within: Duration,
     report: &mut Report,
 ) {
-    let offers =
-        join_all(launches.iter().map(|(_, launch)| offer(launch, within, Stdio::inherit()))).await;
+    let offers = join_all(launches.iter().map(|(server, launch)| {
+        offer(launch, greeting_for(file, &server.key), within, Stdio::inherit())
+    }))
+    .await;
     let (mut listed, mut owners, mut answered) = (Vec::new(), HashMap::new(), Vec::new());
     for ((server, _), offer) in launches.iter().zip(offers) {
         let key = server.key.as_str();
@@ -36,6 +39,12 @@ pub async fn check_tools(
         };
         report.passed(format!("server {key} starts, and lists {} tools", tools.len()));
         answered.push(key);
+        if policy.lock.is_some() && server.pins.is_none() {
+            report.warn(
+                Code::ChangedTool,
+                format!("server {key} is not pinned; run `init --update`"),
+            );
+        }
         for (tool, definition) in tools {
             let exposed = format!("{}{tool}", server.prefix);
             if shares_gate(server)
@@ -68,7 +77,7 @@ pub async fn check_tools(
 fn check_pin(server: &Server, tool: &str, definition: &Definition, report: &mut Report) {
     let Some(pins) = &server.pins else { return };
     let what = match pins.check(tool, &serde_json::json!(definition).to_string()) {
-        Fit::Same => return,
+        Fit::Same | Fit::Masked(_) => return,
         Fit::Reworded(_) => "is reworded, and the model gets the pinned words".to_owned(),
         Fit::Changed(part) => format!("has changed its {part}, and is withheld"),
         Fit::New => "is new, and is withheld".to_owned(),

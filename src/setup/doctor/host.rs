@@ -46,6 +46,30 @@ pub fn check(policy: &Policy, policy_file: &Path, file: &HostFile, report: &mut 
     );
 }
 
+pub fn check_startable<'a>(
+    policy: &Policy,
+    policy_file: &Path,
+    entries: impl Iterator<Item = &'a Entry>,
+    report: &mut Report,
+) {
+    for entry in entries.filter(|entry| entry.runs(policy_file)) {
+        let Some(gate) = entry.gate() else { continue };
+        let why = match gate.server() {
+            None => continue,
+            Some(_) if gate.has_lost_program() => format!("{} is gone", gate.own[0]),
+            Some(key) if policy.servers.iter().any(|server| server.key == key) => continue,
+            Some(key) => format!("the policy has no server {key:?}"),
+        };
+        report.error(
+            Code::NotRegistered,
+            format!(
+                "the host's entry {:?} cannot start, because {why}; `init --apply` mends that",
+                entry.label
+            ),
+        );
+    }
+}
+
 /// Unless it is a gate.
 pub fn note_ungated(entry: &Entry, report: &mut Report) {
     let why = match &entry.words {

@@ -64,6 +64,7 @@ impl Examination {
                 return Ok(report);
             }
         };
+        host::check_startable(&policy, &path, entries(), &mut report);
         if self.server.is_some() || !self.upstream.is_empty() {
             policy.choose(self.server.as_deref(), self.upstream)?;
         }
@@ -95,7 +96,7 @@ impl Examination {
         }
         if let Some(within) = self.discover {
             discover::check_tools(
-                &policy,
+                (&policy, &path),
                 &launches,
                 |server| gates.is_shared(server),
                 within,

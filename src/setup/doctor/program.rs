@@ -56,7 +56,11 @@ pub fn program_of(words: &[String], folder: &Path) -> Option<String> {
                 project.as_deref().unwrap_or(folder).join(program).components().collect();
             path.canonicalize().unwrap_or(path).display().to_string()
         }
-        name => name.trim_start_matches("mcp-").to_owned(),
+        // One program may stand before many databases.
+        name => {
+            let address = rest.find(|word| word.contains("://")).map_or("", String::as_str);
+            format!("{} {}", name.trim_start_matches("mcp-"), address.rsplit('@').next()?)
+        }
     })
 }
 
@@ -108,6 +112,7 @@ mod tests {
         for (one, other) in [
             ("uv run --env-file .env a.py", "uv run --env-file .env b.py"),
             ("uv run --with mcp mcp run a.py", "uv run --with mcp mcp run b.py"),
+            ("npx pg postgres://db/a", "npx pg postgres://db/b"),
             ("uv --directory /a run serve", "uv --directory=/b run serve"),
         ] {
             assert_ne!(program(one), program(other), "{one}");

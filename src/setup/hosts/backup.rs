@@ -3,8 +3,8 @@
 //! The state folder keeps two copies: the file without our entries, and the file as we left it.
 //! They hold the host's secrets, so they are private, and never lie beside a file that may be shared.
 
+use std::fs;
 use std::path::{Path, PathBuf};
-use std::{fs, io};
 
 use super::document::Document;
 use super::entry::Entry;
@@ -35,6 +35,11 @@ impl<'a> Backup<'a> {
         self.folder.join("original")
     }
 
+    /// It is kept if undoing had to work round later edits.
+    pub fn before_undo(&self) -> PathBuf {
+        self.folder.join("before-undo")
+    }
+
     fn applied(&self) -> PathBuf {
         self.folder.join("applied")
     }
@@ -42,25 +47,31 @@ impl<'a> Backup<'a> {
     pub fn edit(&self, edit: impl FnOnce(&mut Document)) -> Result<(), HostFileError> {
         let file = self.file.read_again()?;
         let ((original, _), applied) = (self.undone(&file, |_| true), file.edited(edit));
-        let keep = || -> io::Result<()> {
-            os::create_private_folder(&self.folder)?;
-            os::write_private(&self.original(), &original)?;
-            os::write_private(&self.applied(), &applied)
-        };
-        keep().map_err(|error| file.error(Fault::NoBackup(error)))?;
+        self.keep(&[(self.original(), &original), (self.applied(), &applied)])?;
         file.write(&applied)
     }
 
     pub fn undo(&self, is_picked: impl Fn(&Entry) -> bool) -> Result<Undone, HostFileError> {
-        let is_whole = self.file.entries.iter().all(|it| it.gate().is_none() || is_picked(it));
         let (bytes, undone) = self.undone(self.file, is_picked);
-        if !undone.entries.is_empty() {
-            self.file.write(&bytes)?;
+        if undone.entries.is_empty() {
+            return Ok(undone);
         }
-        if is_whole {
-            let _ = fs::remove_dir_all(&self.folder);
+        if !undone.is_exact {
+            self.keep(&[(self.before_undo(), &self.file.bytes)])?;
+        }
+        self.file.write(&bytes)?;
+        if undone.is_exact {
+            let _ = [self.original(), self.applied()].map(fs::remove_file);
+            let _ = fs::remove_dir(&self.folder);
         }
         Ok(undone)
+    }
+
+    fn keep(&self, copies: &[(PathBuf, &Vec<u8>)]) -> Result<(), HostFileError> {
+        let write = |(path, bytes): &(PathBuf, &Vec<u8>)| os::write_private(path, bytes);
+        let kept = os::create_private_folder(&self.folder)
+            .and_then(|()| copies.iter().try_for_each(write));
+        kept.map_err(|error| self.file.error(Fault::NoBackup(error)))
     }
 
     fn undone(&self, file: &HostFile, is_picked: impl Fn(&Entry) -> bool) -> (Vec<u8>, Undone) {

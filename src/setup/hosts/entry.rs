@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 
 use super::document::Document;
+use super::file::is_same_path;
 use super::filter::{self, Filter};
 use super::gate_line::GateLine;
 use super::host::Host;
@@ -22,8 +23,6 @@ pub struct Entry {
     pub words: Result<Vec<String>, NotStdio>,
     pub is_disabled: bool,
     pub filter: Filter,
-    /// A top-level setting that refers to it.
-    pub named_in: Option<&'static str>,
     pub(super) value: Value,
     scope: Scope,
 }
@@ -49,7 +48,6 @@ impl Entry {
             words: Err(NotStdio::NoCommand),
             is_disabled: filter::is_disabled(name, value, settings),
             filter: Filter::of(scope.host, name, value, settings),
-            named_in: filter::setting_that_names(scope.host, name, settings),
             value: value.clone(),
             place,
             scope,
@@ -114,12 +112,10 @@ impl Entry {
     /// Whether it starts a gate with this policy.
     pub fn runs(&self, policy: &Path) -> bool {
         let Some(given) = self.gate().and_then(|gate| gate.policy()) else { return false };
-        match self.scope.expand(given).map(PathBuf::from) {
-            Ok(path) if path.is_absolute() => {
-                path == policy
-                    || path
-                        .canonicalize()
-                        .is_ok_and(|real| policy.canonicalize().is_ok_and(|it| it == real))
+        let is_absolute = self.expand(given).is_ok_and(|path| Path::new(&path).is_absolute());
+        match self.policy() {
+            path if is_absolute || self.scope.is_projects => {
+                path.is_some_and(|path| is_same_path(&path, policy))
             }
             // Only the host knows where it starts the gate.
             _ => Path::new(given).file_name() == policy.file_name(),

@@ -9,13 +9,14 @@ use serde_json::Value;
 use super::document::{Document, Syntax, SyntaxError};
 use super::entry::Entry;
 use super::host::Host;
-use super::locations;
 use super::place::Place;
 use super::references::Scope;
+use super::{locations, mentions};
 use crate::os;
 use crate::wire::json;
 
 /// Not `Debug`: it may hold secrets.
+#[derive(Clone)]
 pub struct HostFile {
     /// Absolute.
     pub path: PathBuf,
@@ -62,20 +63,23 @@ impl HostFileError {
 
 impl HostFile {
     pub fn read(path: &Path) -> Result<Self, HostFileError> {
-        Self::read_copy(path, path).map_err(|fault| HostFileError { file: path.to_owned(), fault })
+        let file = Self::read_copy(path, path);
+        let mut file = file.map_err(|fault| HostFileError { file: path.to_owned(), fault })?;
+        mentions::note_switched_off(&mut file);
+        Ok(file)
     }
 
     /// Reads `copy` as if it stood at `path`.
     pub(super) fn read_copy(copy: &Path, path: &Path) -> Result<Self, Fault> {
         let (text, bytes) = json::read_text(copy)?;
         let path = std::path::absolute(path).map_err(json::FileError::from)?;
-        let is_toml = path.extension().is_some_and(|extension| extension == "toml");
-        let syntax = if is_toml { Syntax::Toml } else { Syntax::Json };
+        let syntax = Syntax::of(&path);
         let document = Document::parse(&text, syntax)?.value();
         let (host, project) = (Host::of(&path, &document), locations::project_of(&path));
         let scope = Scope {
             host,
             workspace: project.clone().or(std::env::current_dir().ok()).unwrap_or_default(),
+            is_projects: project.is_some(),
             folder: path.parent().unwrap_or(&path).to_owned(),
         };
         let entries = entries_in(&document, &scope).ok_or(Fault::NoServers)?;
@@ -83,11 +87,7 @@ impl HostFile {
     }
 
     pub fn is_at(&self, path: &Path) -> bool {
-        self.path == path
-            || self
-                .path
-                .canonicalize()
-                .is_ok_and(|own| path.canonicalize().is_ok_and(|it| it == own))
+        is_same_path(&self.path, path)
     }
 
     pub fn entry_at(&self, place: &Place) -> Option<&Entry> {
@@ -110,9 +110,13 @@ impl HostFile {
         if values(&now) == values(self) { Ok(now) } else { Err(self.error(Fault::Raced)) }
     }
 
+    pub(super) fn document(&self) -> Document {
+        Document::parse(&self.text, self.syntax).expect("it was parsed before")
+    }
+
     /// The bytes after `edit`, in the encoding that the file has.
     pub(super) fn edited(&self, edit: impl FnOnce(&mut Document)) -> Vec<u8> {
-        let mut document = Document::parse(&self.text, self.syntax).expect("it was parsed before");
+        let mut document = self.document();
         edit(&mut document);
         let text = document.text();
         let (encoding, mark) = Encoding::for_bom(&self.bytes).unwrap_or((UTF_8, 0));
@@ -132,6 +136,11 @@ impl HostFile {
     pub(super) fn error(&self, fault: Fault) -> HostFileError {
         HostFileError { file: self.path.clone(), fault }
     }
+}
+
+pub fn is_same_path(one: &Path, other: &Path) -> bool {
+    one == other
+        || one.canonicalize().is_ok_and(|real| other.canonicalize().is_ok_and(|it| it == real))
 }
 
 /// `None` if there is no list at all.

@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use super::host::Host;
 use crate::policy::Glob;
+use crate::wire::contract::policy::Origin;
 
 /// Each name may have wildcards.
 #[derive(Clone, Default)]
@@ -27,6 +28,15 @@ fn names(list: &Value) -> Option<Vec<String>> {
     // Gemini lets a tool's name be followed by brackets.
     let name = |item: &Value| Some(item.as_str()?.split('(').next()?.to_owned());
     Some(list.as_array()?.iter().filter_map(name).collect())
+}
+
+impl From<Option<&Origin>> for Filter {
+    fn from(origin: Option<&Origin>) -> Self {
+        origin.map_or_else(Self::default, |it| Self {
+            only: it.only.clone(),
+            never: it.never.clone(),
+        })
+    }
 }
 
 impl Filter {
@@ -70,37 +80,12 @@ pub(super) fn is_disabled(name: &str, entry: &Value, settings: &Value) -> bool {
         let list = names(settings.pointer(pointer)?).filter(|list| !list.is_empty())?;
         Some(list.iter().any(|listed| listed == "*" || listed.eq_ignore_ascii_case(name)))
     };
-    let barred = ["/mcp/excluded", "/excludeMCPServers", "/disabledMcpServers"].map(has_name);
+    let barred =
+        ["/mcp/excluded", "/excludeMCPServers", "/disabledMcpServers", "/disabledMcpjsonServers"]
+            .map(has_name);
     let admitted = ["/mcp/allowed", "/allowMCPServers"].map(has_name);
     entry["disabled"] == true
         || entry["enabled"] == false
         || barred.contains(&Some(true))
         || admitted.contains(&Some(false))
-}
-
-/// A setting outside the entry that goes by its name, and would not find it under another.
-pub(super) fn setting_that_names(host: Host, name: &str, settings: &Value) -> Option<&'static str> {
-    let keys: &[&str] = match host {
-        Host::Gemini => &["mcp", "allowMCPServers", "tools"],
-        Host::Opencode => &["tools", "permission", "agent"],
-        Host::Zed => &["agent", "assistant"],
-        _ => &[],
-    };
-    let spellings = [
-        format!("\"{name}\""),
-        format!("\"{name}_"),
-        format!("\"{name}*"),
-        format!(":{name}:"),
-        format!("\"mcp_{name}_"),
-    ];
-    keys.iter().copied().find(|key| {
-        // What Gemini's `tools` excludes becomes a rule. What it lists as `core` is all that may run.
-        let setting = if (host, *key) == (Host::Gemini, "tools") {
-            &settings[key]["core"]
-        } else {
-            &settings[key]
-        };
-        let text = setting.to_string();
-        spellings.iter().any(|spelling| text.contains(spelling))
-    })
 }

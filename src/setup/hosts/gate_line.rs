@@ -28,6 +28,11 @@ impl<'a> GateLine<'a> {
         self.server().filter(|_| !self.upstream.is_empty())
     }
 
+    pub fn has_lost_program(&self) -> bool {
+        let program = std::path::Path::new(&self.own[0]);
+        program.is_absolute() && !program.exists()
+    }
+
     pub fn hold_ms(&self) -> Option<u64> {
         self.option("--hold-ms")?.parse().ok()
     }

@@ -35,6 +35,19 @@ pub fn project_of(file: &Path) -> Option<PathBuf> {
     (!of_user().iter().any(|own| own == file)).then(|| folder.to_owned())
 }
 
+/// Where Claude Code keeps its permissions. They list no servers.
+pub fn claude_settings(project: Option<&Path>) -> Vec<PathBuf> {
+    let own = env::variable("CLAUDE_CONFIG_DIR").map(PathBuf::from);
+    let project = project.map(Path::to_owned).or(std::env::current_dir().ok());
+    let folders = [
+        own.or(dirs::home_dir().map(|it| it.join(".claude"))),
+        project.map(|it| it.join(".claude")),
+    ];
+    let files =
+        |folder: PathBuf| ["settings.json", "settings.local.json"].map(|it| folder.join(it));
+    folders.into_iter().flatten().flat_map(files).collect()
+}
+
 fn of_user() -> Vec<PathBuf> {
     let (Some(home), Some(config)) = (dirs::home_dir(), dirs::config_dir()) else {
         return Vec::new();

@@ -20,6 +20,8 @@ pub struct Scope {
     pub host: Host,
     /// The project, in which the host starts its servers.
     pub workspace: PathBuf,
+    /// The file is that project's own, so the folder is no guess.
+    pub is_projects: bool,
     /// The folder of the host's file.
     pub folder: PathBuf,
 }
@@ -148,7 +150,12 @@ mod tests {
     fn each_host_fills_in_its_own_forms_alone() {
         let name = env!("CARGO_PKG_NAME");
         let expand = |host, text: &str| {
-            let scope = Scope { host, workspace: "/w/app".into(), folder: "/none".into() };
+            let scope = Scope {
+                host,
+                workspace: "/w/app".into(),
+                is_projects: true,
+                folder: "/none".into(),
+            };
             let text = text.replace("SET", "CARGO_PKG_NAME");
             scope.expand(&text).map(|it| it.replace(name, "=")).map_err(|why| why.0)
         };

@@ -12,14 +12,20 @@ pub struct Copies {
     pub applied: HostFile,
 }
 
+impl Copies {
+    /// The gate that `--merge` wrote, if `entry` is that one, under any name.
+    fn merged(&self, entry: &Entry) -> Option<&Entry> {
+        let policy = entry.gate()?.policy();
+        self.applied.entries.iter().find(|written| {
+            written.gate().is_some_and(|gate| gate.wrapped().is_none() && gate.policy() == policy)
+                && self.original.entry_at(&written.place).is_none_or(|it| it.gate().is_none())
+        })
+    }
+}
+
 /// A gate that somebody wrote by hand, or pasted, is theirs.
 pub fn is_ours(entry: &Entry, copies: Option<&Copies>) -> bool {
-    let is_merged = |Copies { original, applied }: &Copies| {
-        let value = |file: &HostFile| file.entry_at(&entry.place).map(|it| it.value.clone());
-        applied.entry_at(&entry.place).is_some_and(|it| it.gate().is_some())
-            && (value(applied) != value(original) || applied.entries.len() < original.entries.len())
-    };
-    entry.gate().is_some_and(|gate| gate.wrapped().is_some() || copies.is_some_and(is_merged))
+    entry.wrapped().is_some() || copies.is_some_and(|copies| copies.merged(entry).is_some())
 }
 
 pub fn take_out(document: &mut Document, file: &HostFile, entry: &Entry, copies: Option<&Copies>) {
@@ -39,13 +45,30 @@ pub fn take_out(document: &mut Document, file: &HostFile, entry: &Entry, copies:
 }
 
 fn unmerge(document: &mut Document, file: &HostFile, gate: &Entry, copies: &Copies) {
+    let Some(written) = copies.merged(gate) else { return };
     document.remove(&gate.place.at(&[]));
-    let was_merged = |entry: &&Entry| {
-        entry.place.at(&[]) == gate.place.at(&[])
-            || [&copies.applied, file].iter().all(|it| it.entry_at(&entry.place).is_none())
+    let is_free = |file: &HostFile, gate: &Entry, entry: &Entry| {
+        entry.place.at(&[]) == gate.place.at(&[]) || file.entry_at(&entry.place).is_none()
     };
-    for entry in copies.original.entries.iter().filter(was_merged) {
-        document.set(&entry.place.at(&[]), &entry.value);
+    let was_merged =
+        |entry: &&Entry| is_free(&copies.applied, written, entry) && is_free(file, gate, entry);
+    for entry @ Entry { place, .. } in copies.original.entries.iter().filter(was_merged) {
+        document.copy(&place.at(&[]), copies.original.document());
+        // A secret may have been renewed since.
+        for (name, value) in gate.env() {
+            if entry.env().contains_key(&name)
+                && written.env().get(&name).is_some_and(|it| *it != value)
+            {
+                document.set(&place.at(&[place.env_keys(), &[&name]].concat()), &value.into());
+            }
+        }
+        if let (Ok(was), Ok(is), Ok(own)) =
+            (written.server_words(), gate.server_words(), &entry.words)
+            && was != is
+            && was == own
+        {
+            place.replace_words(document, own.len(), is);
+        }
     }
 }
 

@@ -1,6 +1,7 @@
 //! Listing servers' tools for a policy: a few at a time, and without repeating their secrets.
 
 use std::io::{Read, Seek, SeekFrom};
+use std::path::Path;
 use std::time::Duration;
 
 use futures_util::{StreamExt, stream};
@@ -10,7 +11,7 @@ use super::secrets;
 use crate::policy::pins::{Fit, Pins};
 use crate::policy::{LaunchFault, Server, Version};
 use crate::setup::hosts::Unresolved;
-use crate::setup::offer::{Offer, offer};
+use crate::setup::offer::{Offer, greeting_for, offer};
 use crate::text;
 use crate::wire::json;
 
@@ -27,8 +28,10 @@ pub enum Undiscovered {
     Launch(LaunchFault),
     #[error("it did not list its tools: {0}")]
     Unlisted(String),
-    #[error("a tool's schema quotes a secret of its entry, which must not be copied")]
-    QuotesSecret,
+    #[error(
+        "the schema of its tool {0:?} quotes a value that looks like a secret, and cannot be pinned; write this server's rules by hand"
+    )]
+    QuotesSecret(String),
     #[error("its tool list is too large or too deep to pin")]
     Unpinnable,
     #[error("it is switched off")]
@@ -42,11 +45,12 @@ pub enum Undiscovered {
 /// In the order given.
 pub async fn discover_all(
     servers: Vec<Result<Server, Undiscovered>>,
+    policy: &Path,
     within: Duration,
 ) -> Vec<Result<Offer, Undiscovered>> {
     let numbered = servers.into_iter().enumerate();
     let all = stream::iter(numbered).map(async |(at, server)| match server {
-        Ok(server) => (at, discover(server, within).await),
+        Ok(server) => (at, discover(server, policy, within).await),
         Err(why) => (at, Err(why)),
     });
     let mut found: Vec<_> = all.buffer_unordered(AT_ONCE).collect().await;
@@ -54,25 +58,27 @@ pub async fn discover_all(
     found.into_iter().map(|(_, offer)| offer).collect()
 }
 
-async fn discover(server: Server, within: Duration) -> Result<Offer, Undiscovered> {
+async fn discover(server: Server, policy: &Path, within: Duration) -> Result<Offer, Undiscovered> {
     let launch = server.launch(Version::V2, None);
     let launch = launch.map_err(|mut faults| Undiscovered::Launch(faults.remove(0)))?;
-    let (secrets, mut stderr) = (secrets::of(&server), tempfile::tempfile()?);
+    let (secrets, mut stderr) = (secrets::of(&launch), tempfile::tempfile()?);
     tracing::info!("starting {} to list its tools", server.key);
-    let offer = offer(&launch, within, stderr.try_clone()?.into()).await.map_err(|why| {
-        let said = last_words(&mut stderr).map(|words| format!("; it said: {words}"));
-        let why = secrets::masked(&format!("{why}{}", said.unwrap_or_default()), &secrets);
-        Undiscovered::Unlisted(text::shorten(&text::mask_secrets(&why), 600).into_owned())
-    })?;
+    let greeting = greeting_for(policy, &server.key);
+    let offer =
+        offer(&launch, greeting, within, stderr.try_clone()?.into()).await.map_err(|why| {
+            let said = last_words(&mut stderr).map(|words| format!("; it said: {words}"));
+            let why = secrets::masked(&format!("{why}{}", said.unwrap_or_default()), &secrets);
+            Undiscovered::Unlisted(text::shorten(&text::mask_secrets(&why), 600).into_owned())
+        })?;
     let as_locked = format!("{:#}", json!({"servers": {"": {"offer": offer.as_pins()}}}));
     if as_locked.len() > MAX_PINNED_BYTES || json::parse(&as_locked).is_err() {
         return Err(Undiscovered::Unpinnable);
     }
-    without_secrets(offer, &secrets).ok_or(Undiscovered::QuotesSecret)
+    without_secrets(offer, &secrets).map_err(Undiscovered::QuotesSecret)
 }
 
-/// Words can be pinned with a secret masked. A schema cannot, and a name is left out.
-fn without_secrets(mut offer: Offer, secrets: &[String]) -> Option<Offer> {
+/// Words can be pinned with a secret masked. A name is left out, and a schema fails with its tool's name.
+fn without_secrets(mut offer: Offer, secrets: &[String]) -> Result<Offer, String> {
     offer.tools.retain(|name, _| secrets::masked(name, secrets) == *name);
     offer.instructions = offer.instructions.map(|text| secrets::masked(&text, secrets));
     let listed = Pins::new(offer.as_pins());
@@ -83,12 +89,10 @@ fn without_secrets(mut offer: Offer, secrets: &[String]) -> Option<Offer> {
     let secrets: Vec<_> = secrets.iter().map(as_in_json).collect();
     for (name, tool) in &mut offer.tools {
         let masked = secrets::masked(&json!(tool).to_string(), &secrets);
-        *tool = match listed.check(name, &masked) {
-            Fit::Same | Fit::Reworded(_) => json::parse(&masked).ok()?.as_object()?.clone(),
-            Fit::Changed(_) | Fit::New => return None,
-        };
+        let is_intact = !matches!(listed.check(name, &masked), Fit::Changed(_) | Fit::New);
+        *tool = serde_json::from_str(&masked).ok().filter(|_| is_intact).ok_or(name.as_str())?;
     }
-    Some(offer)
+    Ok(offer)
 }
 
 /// The line that names an error, or else the last.
@@ -120,10 +124,10 @@ mod tests {
         };
         assert_eq!(
             cleaned(json!({"description": format!("As {secret}")})),
-            Some(
+            Ok(
                 json!({"instructions": "Use [masked].", "tools": {"t": {"description": "As [masked]"}}})
             )
         );
-        assert_eq!(cleaned(json!({"inputSchema": {"default": secret}})), None);
+        assert_eq!(cleaned(json!({"inputSchema": {"default": secret}})), Err("t".to_owned()));
     }
 }

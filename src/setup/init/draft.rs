@@ -13,7 +13,7 @@ use crate::os::{self, env};
 use crate::policy::{DEFAULT_HOLD_MS, Effect, Policy, PolicyFault, Rule, Version, pins};
 use crate::setup::hosts::verbatim;
 use crate::setup::registered;
-use crate::wire::contract::policy::{Lock, LockFormat, LockedServer};
+use crate::wire::contract::policy::{Lock, LockFormat, LockedOffer, LockedServer};
 use crate::wire::contract::wire::DEFAULT_TTL_MS;
 use crate::wire::json;
 
@@ -69,7 +69,14 @@ impl Draft {
         let lock_path = registered::lock_of(existing.as_ref(), &path);
         let read = [&path, &lock_path].map(|file| fs::read(file).ok());
         let lock = read[1].as_ref().map(|_| pins::read_lock(&lock_path)).transpose()?;
-        let empty = Lock { format: LockFormat::MacpMcpLock1, servers: Default::default() };
+        let mut empty = Lock { format: LockFormat::MacpMcpLock1, servers: Default::default() };
+        // With its lock lost, no tool counts as accepted.
+        for policy in existing.iter().filter(|policy| policy.lock.is_some()) {
+            let listed = policy.servers.iter().filter(|it| !rules::is_unlisted(policy, &it.key));
+            let offer = Some(LockedOffer { instructions: None, tools: Default::default() });
+            let nothing = LockedServer { origin: None, offer };
+            empty.servers.extend(listed.map(|server| (server.key.clone(), nothing.clone())));
+        }
         let text = match exists {
             true => json::read_text(&path).map_err(|why| PolicyFault::in_file(&path, why))?.0,
             false => EMPTY.to_owned(),
@@ -145,6 +152,18 @@ impl Draft {
         });
     }
 
+    pub fn has_lost_lock(&self) -> bool {
+        self.read[1].is_none() && self.existing.as_ref().is_some_and(|it| it.lock.is_some())
+    }
+
+    pub fn enforces_pins(&self) -> bool {
+        self.document().get("pins").is_some()
+    }
+
+    pub fn pins_of(&self, key: &str) -> Option<LockedOffer> {
+        self.lock.servers.get(key)?.offer.clone()
+    }
+
     pub fn enforce_pins(&mut self) {
         let name = self.lock_path.file_name().map(|name| name.to_string_lossy());
         self.set_default("pins", json!(name));
@@ -171,14 +190,30 @@ impl Draft {
         wanted: &[Wanted],
         terms: &Terms,
     ) -> Result<Vec<EffectKind>, InitError> {
-        let policy = self.policy()?;
+        let mut effects = Vec::new();
+        // A wildcard bears on where other rules must stand. One tool's rule does not.
+        for apart in wanted.chunk_by(|one, next| one.is_one_tool() && next.is_one_tool()) {
+            effects.extend(self.add_independent_rules(key, apart, terms)?);
+        }
+        Ok(effects)
+    }
+
+    fn add_independent_rules(
+        &mut self,
+        key: &str,
+        wanted: &[Wanted],
+        terms: &Terms,
+    ) -> Result<Vec<EffectKind>, InitError> {
+        let (policy, document) = (self.policy()?, self.document());
         let (mut effects, mut lines) = (Vec::new(), Vec::new());
         for rule in wanted {
             effects.push(match rules::place(&policy, key, rule) {
                 Placing::Settled(effect) => effect,
-                Placing::Before(at) => {
-                    lines.push((at, line_of(key, rule, terms)));
-                    rule.effect
+                Placing::Before { at, repeats, settled } => {
+                    let repeats = repeats.into_iter().map(|index| &document["rules"][index]);
+                    lines.extend(repeats.map(|old| (at, repetition(key, rule, old))));
+                    lines.extend(settled.is_none().then(|| (at, line_of(key, rule, terms))));
+                    settled.unwrap_or(rule.effect)
                 }
             });
         }
@@ -273,12 +308,20 @@ fn line_of(key: &str, rule: &Wanted, terms: &Terms) -> String {
         vec![("server", json!(key)), ("tool", json!(rule.tool)), ("effect", json!(rule.effect))];
     if rule.effect == EffectKind::Approve {
         // A permit would be for every tool that the wildcard matches.
-        let is_one_tool = !rule.tool.contains(['*', '?']);
+        let is_one_tool = rule.is_one_tool();
         fields
             .extend(terms.iter().filter(|(term, _)| is_one_tool || *term != "permit_ms").cloned());
     }
     fields.push(("description", json!(rule.description)));
     one_line(&fields)
+}
+
+/// The rule `old`, for just this server, and for just the wanted tool if that is one.
+fn repetition(key: &str, wanted: &Wanted, old: &Value) -> String {
+    let tool = if wanted.is_one_tool() { json!(wanted.tool) } else { old["tool"].clone() };
+    let rest = old.as_object().into_iter().flatten().map(|(key, it)| (key.as_str(), it.clone()));
+    let rest = rest.filter(|(key, _)| !["server", "tool"].contains(key));
+    one_line(&Vec::from_iter([("server", json!(key)), ("tool", tool)].into_iter().chain(rest)))
 }
 
 /// An object of the fields that have a value, in the order given.

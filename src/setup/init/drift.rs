@@ -7,10 +7,11 @@ use super::draft::Draft;
 use super::error::InitError;
 use super::rules::{self, UNLISTED};
 use crate::model::EffectKind;
-use crate::policy::Effect;
-use crate::policy::pins::{Fit, Pins};
+use crate::policy::pins::{self, Fit, Pins};
+use crate::policy::{Effect, Server};
 use crate::setup::hosts::Filter;
 use crate::setup::offer::{Definition, Offer, is_read_only};
+use crate::text;
 use crate::wire::contract::policy::LockedOffer;
 
 pub enum Drift<'a> {
@@ -40,13 +41,13 @@ impl<'a> Drift<'a> {
         let Some(pinned) = pinned else { return vec![Self::Unpinned(offer)] };
         let (pins, mut drifts) = (Pins::new(pinned.clone()), Vec::new());
         let (was, is) = (pinned.instructions.as_deref(), offer.instructions.as_deref());
-        if was.unwrap_or_default() != is.unwrap_or_default() {
+        if !pins::is_masked_form(was.unwrap_or_default(), is.unwrap_or_default()) {
             drifts.push(Self::Instructions { was, is });
         }
         for (name, is) in &offer.tools {
             let changed = |part| Self::Changed { name, part, was: &pinned.tools[name], is };
             drifts.extend(match pins.check(name, &json!(is).to_string()) {
-                Fit::Same => None,
+                Fit::Same | Fit::Masked(_) => None,
                 Fit::Reworded(_) => Some(changed("wording")),
                 Fit::Changed(part) => Some(changed(part)),
                 Fit::New => Some(Self::New { name, is }),
@@ -59,7 +60,10 @@ impl<'a> Drift<'a> {
 
     pub fn headline(&self) -> String {
         match self {
-            Self::Unpinned(offer) => format!("its {} tools are not pinned yet", offer.tools.len()),
+            Self::Unpinned(offer) => format!(
+                "it is not pinned yet, and has {} in use",
+                text::counted(offer.tools.len(), "tool")
+            ),
             Self::Instructions { .. } => "its instructions have changed".to_owned(),
             Self::New { name, .. } => format!("{name} is new"),
             Self::Changed { name, part, .. } => format!("{name} has changed its {part}"),
@@ -103,6 +107,11 @@ impl<'a> Drift<'a> {
                 return Ok(Vec::new());
             }
             Self::Unpinned(offer) => {
+                let policy = draft.policy()?;
+                if !rules::is_unlisted(&policy, key) {
+                    let effect = |tool: &String| (tool.clone(), rules::loosest(&policy, key, tool));
+                    return Ok(offer.tools.keys().map(effect).collect());
+                }
                 // The rules that go may be the only ones that say who approves.
                 let terms = draft.terms(Some(key));
                 draft.remove_rules(key, |rule| rule.description.as_deref() == Some(UNLISTED))?;
@@ -124,6 +133,23 @@ impl<'a> Drift<'a> {
         };
         let effects = draft.add_rules_on(key, &wanted, &terms)?;
         Ok(wanted.into_iter().map(|rule| rule.tool).zip(effects).collect())
+    }
+
+    /// The server of the same gate that a new tool would collide with.
+    pub fn rival(&self, draft: &Draft, key: &str) -> Result<Option<String>, InitError> {
+        let Self::New { name, .. } = self else { return Ok(None) };
+        let policy = draft.policy()?;
+        let shared = || policy.servers.iter().filter(|server| !server.wrapped);
+        let own = shared().find(|server| server.key == key && policy.can_reach(key, name));
+        let Some(exposed) = own.map(|own| format!("{}{name}", own.prefix)) else { return Ok(None) };
+        let has_it = |other: &&Server| {
+            let pins = draft.lock.servers.get(&other.key).and_then(|it| it.offer.as_ref());
+            let tool = exposed.strip_prefix(&other.prefix).filter(|_| other.key != key);
+            tool.zip(pins).is_some_and(|(tool, pins)| {
+                pins.tools.contains_key(tool) && policy.can_reach(&other.key, tool)
+            })
+        };
+        Ok(shared().find(has_it).map(|other| other.key.clone()))
     }
 
     pub fn pin(&self, draft: &mut Draft, key: &str) {

@@ -4,7 +4,7 @@ use std::io;
 use std::path::PathBuf;
 
 use crate::os::env::EnvError;
-use crate::policy::{ChoiceFault, Flaw, PolicyFault};
+use crate::policy::{ChoiceFault, Flaw, PolicyFault, pins};
 use crate::setup::hosts::HostFileError;
 use crate::wire::json::MAX_FILE_BYTES;
 
@@ -22,6 +22,8 @@ pub enum InitError {
     NoPolicy(PathBuf),
     #[error("{}: is a version 1 policy, which has one server and no pins; pass --output FILE", .0.display())]
     Version1(PathBuf),
+    #[error("{}: {}", .0.display(), pins::LOST)]
+    LostLock(PathBuf),
     #[error("{}: was edited meanwhile, and was left as it is: run this again", .0.display())]
     Raced(PathBuf),
     #[error("{}: would be larger than {} MiB; give some servers another policy", .0.display(), MAX_FILE_BYTES >> 20)]

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::error::InitError;
 use super::{secrets, selection};
 use crate::policy::{Server, is_basic_variable};
-use crate::setup::hosts::{Entry, Filter, Host, HostFile, Unresolved, has_reference};
+use crate::setup::hosts::{Entry, Filter, Host, HostFile, Settings, Unresolved, has_reference};
 use crate::text;
 
 /// Not `Debug`: it may hold secrets.
@@ -58,11 +58,11 @@ impl<'a> Member<'a> {
         let entries: Vec<_> = file.entries.iter().filter(is_taken).collect();
         let is_alone =
             entries.iter().filter(|entry| selection::obstacle(entry).is_none()).count() == 1;
-        let mut members = Vec::new();
+        let (mut members, settings) = (Vec::new(), Settings::around(file));
         for entry in entries {
             let member = match selection::obstacle(entry) {
                 Some(why) => Err(why),
-                None => Self::of_entry(file, entry, &members, is_alone)
+                None => Self::of_entry(file, entry, &members, is_alone, &settings)
                     .map_err(|why| format!("{why}; `init --apply` can gate it in place")),
             };
             match member {
@@ -78,6 +78,7 @@ impl<'a> Member<'a> {
         entry: &'a Entry,
         others: &[Self],
         is_alone: bool,
+        settings: &Settings,
     ) -> Result<Self, String> {
         let host = entry.host();
         let cwd = match entry.get(&["cwd"]).as_str() {
@@ -110,7 +111,7 @@ impl<'a> Member<'a> {
             |other: &Self| other.entry.is_some_and(|it| it.place.list != entry.place.list);
         let shared =
             member.passed().find(|(name, _)| is_basic_variable(name)).map(|(name, _)| name.clone());
-        Err(match (entry.foreign_key(), entry.named_in, shared) {
+        Err(match (entry.foreign_key(), settings.naming(&entry.place.name), shared) {
             (Some(key), ..) => format!("only its host can honour its {key}"),
             _ if others.iter().any(is_elsewhere) => "it is in another list of servers".to_owned(),
             _ if is_alone => return Ok(member),
@@ -197,7 +198,10 @@ impl<'a> Member<'a> {
         });
         let unset = self.forwarded.iter().filter(|name| std::env::var_os(name).is_none());
         let mut lost: Vec<_> = lost.chain(unset.cloned()).collect();
-        lost.sort();
+        // Those that a server most often needs come first.
+        let is_for_network =
+            |name: &str| ["PROXY", "CERT", "_CA"].iter().any(|it| name.contains(it));
+        lost.sort_by_cached_key(|name| (!is_for_network(&name.to_uppercase()), name.clone()));
         lost
     }
 }

@@ -15,6 +15,7 @@ use super::{rules, secrets};
 use crate::model::EffectKind;
 use crate::os::env::{self, PLACEHOLDER};
 use crate::setup::hosts::{Backup, Document, Entry, Host, HostFile, Place};
+use crate::text;
 use crate::wire::contract::policy::{LockedServer, Origin};
 
 /// A server that is given on the command line.
@@ -65,7 +66,7 @@ impl Task<'_> {
                     .to_owned()
             }
         });
-        self.dialogue.show(&merged.printed());
+        self.dialogue.show(&merged.printed(PLACEHOLDER));
         self.finish(&draft, &merged).await;
         Ok(())
     }
@@ -100,7 +101,7 @@ impl Task<'_> {
             file.path.display(),
             merged.labels()
         ));
-        self.dialogue.show(&merged.printed());
+        self.dialogue.show(&merged.printed(text::MASKED));
         if self.dialogue.ask("Make this change?") != Some(true) {
             return Err(InitError::Declined);
         }
@@ -144,7 +145,9 @@ impl Task<'_> {
         let words = launcher.words(host, None)?;
         let servers = members.iter().map(|member| Ok(member.server()?)).collect();
         let mut found = Vec::new();
-        for (offer, member) in discover_all(servers, self.patience).await.into_iter().zip(members) {
+        for (offer, member) in
+            discover_all(servers, &draft.path, self.patience).await.into_iter().zip(members)
+        {
             match offer {
                 Ok(offer) => found.push((member, offer)),
                 Err(why) => tracing::warn!(
@@ -166,11 +169,14 @@ impl Task<'_> {
             let shown: Vec<_> = shown.map(|rule| rule.tool.as_str()).collect();
             let prefix =
                 Some(names.claim(&key, &shown, offer.has_prompts)).filter(|it| !it.is_empty());
+            let renaming = prefix.as_ref().map(|it| format!("; their names now start with {it}"));
             let shared =
                 vec![("prefix", json!(prefix)), ("optional", json!((!is_alone).then_some(true)))];
             let origin = file.zip(member.entry).map(|(file, entry)| Origin {
                 file: file.path.display().to_string(),
                 entry: entry.label.clone(),
+                only: entry.filter.only.clone(),
+                never: entry.filter.never.clone(),
             });
             draft.add_server(
                 &key,
@@ -179,8 +185,9 @@ impl Task<'_> {
             );
             let effects = draft.add_rules(&key, &wanted)?;
             summaries.push(format!(
-                "  {key}: {}",
-                rules::summary(&effects, &draft.approvers().join(", "))
+                "  {key}: {}{}",
+                rules::summary(&effects, &draft.approvers().join(", ")),
+                renaming.unwrap_or_default()
             ));
             if is_alone {
                 name = member.name.clone().unwrap_or(key);
@@ -226,7 +233,7 @@ impl Task<'_> {
 #[derive(Clone, Copy, PartialEq)]
 enum Secrets {
     Kept,
-    Replaced,
+    ReplacedBy(&'static str),
 }
 
 impl Merged<'_> {
@@ -235,9 +242,9 @@ impl Merged<'_> {
         entries.map(|entry| entry.label.as_str()).collect::<Vec<_>>().join(", ")
     }
 
-    fn printed(&self) -> String {
+    fn printed(&self, stand_in: &'static str) -> String {
         let mut document = Document::empty(self.host);
-        self.write(&mut document, Secrets::Replaced);
+        self.write(&mut document, Secrets::ReplacedBy(stand_in));
         document.text()
     }
 
@@ -248,7 +255,7 @@ impl Merged<'_> {
             words.push("--upstream".to_owned());
             words.extend(match secrets {
                 Secrets::Kept => member.words.clone(),
-                Secrets::Replaced => secrets::replaced(*host, &member.words, PLACEHOLDER),
+                Secrets::ReplacedBy(stand_in) => secrets::replaced(*host, &member.words, stand_in),
             });
         }
         document.set(&place.at(&[]), &json!({}));
@@ -256,7 +263,9 @@ impl Merged<'_> {
 
         let passed = members.iter().flat_map(Member::passed).map(|(name, value)| match secrets {
             Secrets::Kept => (name.clone(), value.clone()),
-            Secrets::Replaced => (name.clone(), secrets::printable(*host, value)),
+            Secrets::ReplacedBy(stand_in) => {
+                (name.clone(), secrets::printable(*host, value, stand_in))
+            }
         });
         let env: BTreeMap<_, _> = passed.chain(launcher.variables(*host)).collect();
         if !env.is_empty() {

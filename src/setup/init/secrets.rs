@@ -1,7 +1,8 @@
 //! Guessing which parts of an entry are secrets, so that none is shown or copied.
 
-use crate::os::env::PLACEHOLDER;
-use crate::policy::Server;
+use std::ffi::OsString;
+
+use crate::policy::Launch;
 use crate::setup::hosts::{Host, has_reference, without_references};
 use crate::text;
 
@@ -36,33 +37,42 @@ pub fn replaced(host: Host, words: &[String], stand_in: &str) -> Vec<String> {
 }
 
 /// A variable's value in an entry that is printed.
-pub fn printable(host: Host, value: &str) -> String {
+pub fn printable(host: Host, value: &str, stand_in: &str) -> String {
     let own_words = without_references(host, value);
     let is_safe = has_reference(host, value) && !is_secret(&own_words, "") && !value.contains(":-");
     let has_empty_default = own_words.is_empty() && has_reference(host, value);
-    if is_safe || has_empty_default { value.to_owned() } else { PLACEHOLDER.to_owned() }
+    if is_safe || has_empty_default { value } else { stand_in }.to_owned()
 }
 
 /// The values that a server is started with, and that must go no further.
-pub fn of(server: &Server) -> Vec<String> {
-    let words: Vec<_> =
-        server.command.iter().map(|word| word.to_string_lossy().into_owned()).collect();
+pub fn of(launch: &Launch) -> Vec<String> {
+    let lossy = |text: &OsString| text.to_string_lossy().into_owned();
+    let words: Vec<_> = launch.args.iter().map(lossy).collect();
     let shown = replaced(Host::Codex, &words, "");
-    let in_words = words.iter().zip(shown).filter(|(word, shown)| *word != shown);
-    let in_words =
-        in_words.flat_map(|(word, _)| [word, word.rsplit(['=', ' ']).next().unwrap_or(word)]);
-    let passed =
-        server.env_passthrough.iter().filter_map(|name| Some((name, std::env::var(name).ok()?)));
-    let variables = server.env.iter().map(|(name, value)| (name, value.clone())).chain(passed);
+    let in_words = words.into_iter().zip(shown).filter(|(word, shown)| word != shown);
+    let variables = launch.env.iter().map(|(name, value)| (lossy(name), lossy(value)));
     let variables =
         variables.filter(|(name, value)| text::names_secret(name) || is_secret(value, ""));
-    let all = in_words.map(str::to_owned).chain(variables.map(|(_, value)| value));
+    let wholes = in_words.map(|(word, _)| word).chain(variables.map(|(_, value)| value));
+    let all = wholes.flat_map(|whole| with_parts(&whole));
     // Such as `postgres` or `api_key`, which a description may well say, or the file that has a key.
+    let is_word = |value: &str, is_letter: fn(&u8) -> bool| {
+        value.bytes().all(|c| is_letter(&c) || b"_-".contains(&c))
+    };
     let is_plain = |value: &str| {
-        (value.len() < 12 && value.bytes().all(|c| c.is_ascii_lowercase() || b"_-".contains(&c)))
+        (value.len() < 12
+            && (is_word(value, u8::is_ascii_lowercase) || is_word(value, u8::is_ascii_uppercase)))
             || (value.starts_with('/') && std::path::Path::new(value).exists())
     };
     all.filter(|value| value.len() >= SHORTEST_SECRET && !is_plain(value)).collect()
+}
+
+/// A server may repeat just the token of `Bearer TOKEN`, or the password of a URL.
+fn with_parts(whole: &str) -> Vec<String> {
+    let login = whole.split_once("://").and_then(|(_, rest)| rest.rsplit_once('@'));
+    let password = login.and_then(|(login, _)| Some(login.split_once(':')?.1));
+    let last = whole.trim_end_matches('=').rsplit(['=', ' ']).next();
+    [Some(whole), password, last].into_iter().flatten().map(str::to_owned).collect()
 }
 
 pub fn masked(text: &str, secrets: &[String]) -> String {

@@ -19,15 +19,22 @@ impl Task<'_> {
         let (home, mut has_undone) = (env::home()?, false);
         for file in &files {
             let (path, host) = (file.path.display(), file.host.name());
-            match Backup::of(file, &home).undo(|entry| self.picks(entry)) {
+            let backup = Backup::of(file, &home);
+            match backup.undo(|entry| self.picks(entry)) {
                 Ok(Undone { entries, .. }) if entries.is_empty() => continue,
                 Ok(Undone { is_exact: true, .. }) => {
                     self.tell(format!("Restored {path} byte for byte. Restart {host} to use it."));
                 }
-                Ok(Undone { entries, .. }) => self.tell(format!(
-                    "Took the gate out of {} in {path}, and left the rest. Restart {host} to use it.",
-                    entries.join(", ")
-                )),
+                Ok(Undone { entries, .. }) => {
+                    self.tell(format!(
+                        "Took the gate out of {} in {path}, and left the rest. Restart {host} to use it.",
+                        entries.join(", ")
+                    ));
+                    self.tell(format!(
+                        "  The file as it was is in {}",
+                        backup.before_undo().display()
+                    ));
+                }
                 Err(why) => {
                     tracing::warn!("{why}");
                     is_whole = false;

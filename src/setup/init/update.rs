@@ -1,7 +1,7 @@
 //! `init --update`: what has changed since the pins were written, one question each.
 
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::discovery::{Undiscovered, discover_all};
 use super::draft::Draft;
@@ -9,15 +9,17 @@ use super::drift::Drift;
 use super::error::InitError;
 use super::task::Task;
 use super::wrap::Plan;
+use super::wrapping::Wrapping;
 use crate::model::EffectKind;
 use crate::policy::Server;
-use crate::setup::hosts::{Entry, Filter, HostFile};
+use crate::setup::hosts::{Entry, Filter, HostFile, is_same_path};
 use crate::setup::offer::{Offer, is_read_only};
 use crate::setup::registered;
+use crate::text;
 
 pub struct Updated {
-    /// If it was written, and running gates are to take it.
-    pub policy: Option<PathBuf>,
+    /// Those that were written, and that running gates are to take.
+    pub policies: Vec<PathBuf>,
     /// Every server that can be listed was, and every question was answered.
     pub is_whole: bool,
 }
@@ -35,28 +37,54 @@ impl Task<'_> {
         let selection = self.select()?;
         let named = self.policy_in(&selection.files, |_| true);
         let default = self.default_policy()?;
-        let path =
+        let usual =
             named.unwrap_or_else(|| if default.exists() { default } else { self.policy_here() });
-        if !path.exists() {
-            return Err(InitError::NoPolicy(std::path::absolute(path)?));
+        let mut paths = Vec::from_iter(usual.exists().then(|| usual.clone()));
+        if self.policy.is_none() && self.host_config.is_none() && self.picked.is_empty() {
+            for path in registered::drifted_policies() {
+                paths.extend((!paths.iter().any(|it| is_same_path(it, &path))).then_some(path));
+            }
         }
-        let mut draft = self.open_draft(&path)?;
-        let mut files = selection.files;
+        if paths.is_empty() {
+            return Err(InitError::NoPolicy(std::path::absolute(usual)?));
+        }
+        let mut updated = Updated { policies: Vec::new(), is_whole: !selection.is_partial };
+        for path in paths {
+            self.update_one(&path, selection.files.clone(), upstream.clone(), &mut updated).await?;
+        }
+        Ok(updated)
+    }
+
+    async fn update_one(
+        &self,
+        path: &Path,
+        mut files: Vec<HostFile>,
+        upstream: Vec<OsString>,
+        updated: &mut Updated,
+    ) -> Result<(), InitError> {
+        let mut draft = self.open_draft(path)?;
+        self.tell(format!("Checking the servers of {}", draft.path.display()));
+        let origins: Vec<_> = draft.lock.servers.values().flat_map(|it| &it.origin).collect();
         // Only a file that uses the policy has asked for its new servers to be gated.
         files.retain(|file| {
-            self.host_config.is_some() || file.entries.iter().any(|it| it.runs(&draft.path))
+            // A stranger's project may name your policy, and must not get its commands run for that.
+            let is_known =
+                file.project.is_none() || origins.iter().any(|it| file.is_at(it.file.as_ref()));
+            self.host_config.is_some()
+                || (is_known && file.entries.iter().any(|it| it.runs(&draft.path)))
         });
         let (in_use, files) = (files.len(), registered::with_origins(files, &draft.lock_path));
 
-        let (mut answers, mut is_whole) = (Answers::default(), !selection.is_partial);
+        let (mut answers, mut is_whole) = (Answers::default(), true);
         let servers = self.servers_to_list(&draft, &files, upstream)?;
         let gates: Vec<_> =
             servers.iter().map(|it| registered::gate_of(it, &draft.path, &files)).collect();
         let started = servers.iter().zip(&gates).map(|(server, gate)| as_started(server, *gate));
-        let offers = discover_all(started.collect(), self.patience).await;
+        let offers = discover_all(started.collect(), &draft.path, self.patience).await;
         for ((server, gate), offer) in servers.iter().zip(gates).zip(offers) {
+            let origin = draft.lock.servers.get(&server.key).and_then(|it| it.origin.as_ref());
             let filter =
-                gate.filter(|_| server.wrapped).map(|it| it.filter.clone()).unwrap_or_default();
+                gate.filter(|_| server.wrapped).map_or(origin.into(), |it| it.filter.clone());
             match offer {
                 Ok(offer) => self.review(&mut draft, &server.key, &offer, &filter, &mut answers)?,
                 Err(why) => {
@@ -65,6 +93,7 @@ impl Task<'_> {
                         Undiscovered::Disabled
                             | Undiscovered::Unresolved(_)
                             | Undiscovered::Unregistered
+                            | Undiscovered::QuotesSecret(_)
                     );
                     tracing::warn!("{} was not checked: {why}", server.key);
                 }
@@ -72,29 +101,41 @@ impl Task<'_> {
         }
 
         let (mut plans, all_writable) = self.plan(&files[..in_use], &mut draft)?;
+        // One that has its rules and no gate was undone on purpose.
+        let was_undone = |it: &Wrapping| it.entry.gate().is_none() && draft.has_server(&it.key);
+        plans.iter_mut().for_each(|plan| plan.wrappings.retain(|it| !was_undone(it)));
         plans = plans.into_iter().flat_map(|plan| self.accepted_of(plan, &mut answers)).collect();
         if !plans.is_empty() {
             self.enrol(&plans, &mut draft).await?;
         }
         let Answers { accepted, declined, unanswered } = answers;
+        let changes = |count| text::counted(count, "change");
         if accepted > 0 {
             draft.save()?;
             self.tell(format!(
-                "Wrote {accepted} changes to {} and its pins.",
+                "Wrote {} to {} and its pins. Restart any host that still runs an older server.",
+                changes(accepted),
                 draft.path.display()
             ));
+            if !draft.enforces_pins() {
+                let name = draft.lock_path.file_name().unwrap_or_default();
+                self.tell(format!(
+                    "  No gate enforces them until the policy has \"pins\": {name:?}"
+                ));
+            }
             is_whole &= self.write(&plans)?;
         }
         match (accepted + declined, unanswered) {
-            (0, 0) => self.tell("Nothing has changed in the servers that were listed."),
-            (_, 0) if declined > 0 => self.tell(format!("Left {declined} changes as they were.")),
+            (0, 0) => self.tell("Nothing has changed in the servers that were listed. If a gate still withholds a tool, restart its host, which may run an older server."),
+            (_, 0) if declined > 0 => self.tell(format!("Declined {}.", changes(declined))),
             (_, 0) => {}
             _ => tracing::warn!(
-                "{unanswered} changes got no answer: run this at a terminal, or pass --yes"
+                "{} got no answer: run this at a terminal, or pass --yes", changes(unanswered)
             ),
         }
-        let is_whole = is_whole && all_writable && unanswered == 0;
-        Ok(Updated { policy: (accepted > 0).then_some(draft.path), is_whole })
+        updated.is_whole &= is_whole && all_writable && unanswered == 0;
+        updated.policies.extend((accepted > 0).then_some(draft.path));
+        Ok(())
     }
 
     fn servers_to_list(
@@ -132,7 +173,27 @@ impl Task<'_> {
         filter: &Filter,
         answers: &mut Answers,
     ) -> Result<(), InitError> {
-        let pinned = draft.lock.servers.get(key).and_then(|locked| locked.offer.clone());
+        if draft.pins_of(key).is_none() {
+            // A tool that the policy hides may be hidden on purpose, so it gets a question of its own.
+            let (policy, mut in_use) = (draft.policy()?, offer.clone());
+            in_use.tools.retain(|tool, _| policy.can_reach(key, tool) || filter.hides(tool));
+            self.ask_about(draft, key, &in_use, filter, answers)?;
+            if draft.pins_of(key).is_none() {
+                return Ok(());
+            }
+        }
+        self.ask_about(draft, key, offer, filter, answers)
+    }
+
+    fn ask_about(
+        &self,
+        draft: &mut Draft,
+        key: &str,
+        offer: &Offer,
+        filter: &Filter,
+        answers: &mut Answers,
+    ) -> Result<(), InitError> {
+        let pinned = draft.pins_of(key);
         for drift in Drift::between(pinned.as_ref(), offer) {
             self.tell(format!("{key}: {}", drift.headline()));
             drift.difference().iter().for_each(|line| self.tell(format!("    {line}")));
@@ -149,6 +210,11 @@ impl Task<'_> {
                     EffectKind::Approve => format!("  {tool} will need approval"),
                     EffectKind::Deny => format!("  {tool} will be denied"),
                 });
+            }
+            if let Some(rival) = drift.rival(draft, key)? {
+                self.tell(format!(
+                    "  {rival} has a tool of that name, so BOTH will be left out until one server has a prefix"
+                ));
             }
             match answers.note(self.dialogue.ask("Accept this?")) {
                 true => drift.pin(draft, key),

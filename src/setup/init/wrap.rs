@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use super::discovery::{Undiscovered, discover_all};
 use super::draft::Draft;
+use super::drift::Drift;
 use super::error::InitError;
 use super::launcher::Launcher;
 use super::task::Task;
@@ -30,6 +31,9 @@ impl Task<'_> {
         self.check_picked(files)?;
         let policy = self.policy_in(files, |entry| entry.wrapped().is_some());
         let mut draft = self.open_draft(&policy.map_or_else(|| self.default_policy(), Ok)?)?;
+        if draft.has_lost_lock() {
+            return Err(InitError::LostLock(draft.lock_path));
+        }
         let (plans, all_writable) = self.plan(files, &mut draft)?;
         let mut is_whole = all_writable && !selection.is_partial;
         if plans.is_empty() {
@@ -124,7 +128,7 @@ impl Task<'_> {
         self.tell("");
     }
 
-    /// Gives each server that the policy lacks its rules and pins.
+    /// Gives each server that the policy lacks its rules and pins. One that it has keeps them.
     pub(super) async fn enrol(
         &self,
         plans: &[Plan<'_>],
@@ -132,17 +136,28 @@ impl Task<'_> {
     ) -> Result<(), InitError> {
         let all = plans.iter().flat_map(|plan| plan.wrappings.iter().map(|it| (plan.file, it)));
         let mut keys = HashSet::new();
-        let new: Vec<_> =
-            all.filter(|(_, it)| !draft.has_server(&it.key) && keys.insert(&it.key)).collect();
+        let is_new =
+            |it: &Wrapping| matches!(it.change, Change::Wrap { .. }) || !draft.has_server(&it.key);
+        let new: Vec<_> = all.filter(|(_, it)| is_new(it) && keys.insert(&it.key)).collect();
         let servers = new.iter().map(|(_, it)| match it.entry.is_disabled {
             true => Err(Undiscovered::Disabled),
             false => Ok(it.entry.server(&it.key)?),
         });
-        let offers = discover_all(servers.collect(), self.patience).await;
+        let offers = discover_all(servers.collect(), &draft.path, self.patience).await;
         draft.enforce_pins();
         for ((file, Wrapping { entry, key, .. }), offer) in new.into_iter().zip(offers) {
-            let origin =
-                Origin { file: file.path.display().to_string(), entry: entry.label.clone() };
+            if draft.has_server(key) {
+                let pins = draft.pins_of(key);
+                let differs = offer.is_ok_and(|it| !Drift::between(pins.as_ref(), &it).is_empty());
+                self.tell(match differs {
+                    true => format!("{key}: it keeps its rules and pins, and DIFFERS from those pins; run `macp-mcp init --update`"),
+                    false => format!("{key}: it keeps its rules and pins"),
+                });
+                continue;
+            }
+            let (file, label) = (file.path.display().to_string(), entry.label.clone());
+            // The host's file goes on saying which tools are switched off.
+            let origin = Origin { file, entry: label, only: None, never: Vec::new() };
             let locked = LockedServer {
                 origin: Some(origin),
                 offer: offer.as_ref().ok().map(|it| it.as_pins()),
@@ -156,7 +171,12 @@ impl Task<'_> {
                 }
                 Err(why) => {
                     draft.add_rules(key, &rules::for_unlisted(&entry.filter))?;
-                    format!("{key}: every tool needs {approvers} until `init --update` can list them, because {why}")
+                    let remedy = match why {
+                        Undiscovered::Unresolved(_) => format!(". Give it its values with: macp-mcp init --update --server {} --upstream COMMAND", text::shell_word(key)),
+                        Undiscovered::QuotesSecret(_) => String::new(),
+                        _ => ". `init --update` tries again".to_owned(),
+                    };
+                    format!("{key}: every tool needs {approvers}, because {why}{remedy}")
                 }
             });
         }
@@ -202,6 +222,7 @@ fn key_for(file: &HostFile, entry: &Entry, draft: &Draft, taken: &HashSet<String
         let origin = locked.origin.as_ref();
         origin.is_some_and(|it| it.entry == entry.label && file.is_at(Path::new(&it.file)))
             && is_wrapped(key)
+            && !taken.contains(*key)
     });
     let name = rules::as_key(&entry.place.name);
     let with_host =

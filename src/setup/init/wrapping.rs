@@ -42,8 +42,7 @@ impl Change {
 
     /// For an entry that is wrapped already.
     pub fn mend(entry: &Entry, launcher: &Launcher) -> Self {
-        let program = entry.gate().map(|gate| std::path::Path::new(&gate.own[0]));
-        match program.is_some_and(|path| path.is_absolute() && !path.exists()) {
+        match entry.gate().is_some_and(|gate| gate.has_lost_program()) {
             true => Self::Program(launcher.program.clone()),
             false => Self::None,
         }

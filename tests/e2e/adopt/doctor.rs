@@ -86,3 +86,18 @@ fn seen_across_gates_a_short_timeout_and_a_changed_tool_are_warned_of() {
         assert_start_with(&findings(&world, "host.json", &["--discover"]), expected);
     }
 }
+
+#[test]
+fn an_entry_whose_gate_cannot_start_is_an_error() {
+    let world = desk();
+    host_has(&world, json!({"notes": notebook("read_note")}));
+    init(&world, &["--apply"]).success();
+    let wrapped = read(&world, "host.json");
+    for (was, is, why) in [
+        (BIN, "/gone/macp-mcp", "/gone/macp-mcp is gone"),
+        ("\"notes\",", "\"other\",", "the policy has no server \"other\""),
+    ] {
+        world.write("host.json", wrapped.replace(was, is));
+        assert_has(&findings(&world, "host.json", &[])[0], &format!("cannot start, because {why}"));
+    }
+}

@@ -1,11 +1,5 @@
 use super::*;
 
-/// A server whose tools are those in the file `tools`.
-fn upgradable(world: &World, tools: &str) -> Value {
-    world.write("tools", tools);
-    json!({"command": "sh", "args": ["-c", "exec notebook upstream --tools $(cat tools)"]})
-}
-
 fn update(world: &World, answers: &str) -> Ran {
     world.write("answers", answers);
     let line = "notebook init --update --host-config host.json <answers";
@@ -119,4 +113,66 @@ fn a_policy_without_a_lock_or_a_hosts_file_can_be_updated_too() {
         ["allow", "approve"]
     );
     assert_has(&world.run(&command).success(), "Nothing has changed");
+}
+
+#[test]
+fn a_first_pinning_asks_apart_about_what_is_hidden_and_gets_round_no_condition() {
+    let world = desk();
+    let rules = json!([{"tool": "read_note", "when": "has(args.id)", "effect": "allow"}]);
+    world.write("gate.json", policy_v2(rules.clone()).to_string());
+    let line = "printf 'y\\nn\\n' | notebook init --update --upstream notebook upstream --tools read_note,read_keys";
+    let said = Ran::of(&mut world.program("sh", &["-c", line])).success();
+    for part in ["has 1 tool in use", "read_keys is new", "No gate enforces them until"] {
+        assert_has(&said, part);
+    }
+    assert_eq!(read_json(&world, "gate.json")["rules"], rules);
+}
+
+#[test]
+fn a_lost_lock_unpins_nothing() {
+    let world = desk();
+    host_has(&world, json!({"notes": notebook("read_note,write_note")}));
+    init(&world, &["--apply"]).success();
+    fs::remove_file(world.path("gate.lock.json")).unwrap();
+    assert_has(&init(&world, &["--apply"]).failure(2), "pins are missing");
+    update(&world, "y\ny\nn\n").success();
+    assert_has(text(&start(&world, "notes").call("write_note", json!({}))), "not among the pinned");
+}
+
+#[test]
+fn the_advised_command_finds_the_policy_and_greets_the_server_as_its_host_did() {
+    let world = desk();
+    // It has another tool for a client that cannot sample.
+    let script = r#"read -r hello; case $hello in *sampling*) tools=read_note;; *) tools=read_plain;; esac
+        { printf '%s\n' "$hello"; cat; } | notebook upstream --tools $tools"#;
+    host_has(&world, json!({"notes": {"command": "sh", "args": ["-c", script]}}));
+    init(&world, &["--apply", "--output", "own.json"]).success();
+    let mut gate = start(&world, "notes");
+    gate.request("tools/list", json!({}));
+    assert_has(text(&gate.call("read_plain", json!({}))), "`macp-mcp init --update`");
+
+    let update = || Some(world.run(&["init", "--update", "--yes"])).filter(|ran| ran.code == 0);
+    assert_has(&eventually(update).stdout, "read_plain is new");
+    assert!(gate.call("read_plain", json!({}))["result"]["isError"].is_null());
+}
+
+#[test]
+fn a_strangers_entry_is_not_started_and_an_undone_one_is_not_gated_again() {
+    let (world, place) = (desk(), "user/.cursor/mcp.json");
+    let servers = json!({"a": notebook("read_note"), "b": notebook("read_note")});
+    world.write(place, json!({"mcpServers": servers}).to_string());
+    world.run(&["init", "--apply"]).success();
+    world.run(&["init", "--undo", "--server", "b"]).success();
+    let undone = read(&world, place);
+    for policy in [json!("gate.json"), json!(world.path("home/gate.json"))] {
+        let args =
+            json!(["gate", "--policy", policy, "--server", "b", "--upstream", "touch", "ran"]);
+        world.write(
+            ".mcp.json",
+            json!({"mcpServers": {"b": {"command": BIN, "args": args}}}).to_string(),
+        );
+        world.run(&["init", "--update", "--yes"]).success();
+        assert!(!world.path("ran").exists());
+    }
+    assert_eq!(read(&world, place), undone);
 }

@@ -232,3 +232,102 @@ fn a_second_run_mends_a_lost_policy_and_a_moved_binary() {
     init(&world, &["--apply"]).success();
     assert_eq!((read(&world, "host.json"), read(&world, "gate.json")), (wrapped, policy));
 }
+
+#[test]
+fn a_new_rule_never_passes_a_stricter_one() {
+    let world = desk();
+    let rules = json!([
+        {"tool": "*", "when": "has(args.dry)", "effect": "allow"},
+        {"tool": "*", "when": "has(args.live)", "effect": "deny"},
+        {"tool": "write_*", "effect": "approve", "participants": ["alice"]},
+        {"tool": "delete_*", "effect": "approve", "participants": ["bob", "carol"], "threshold": 2},
+        {"tool": "drop_*", "effect": "deny"},
+    ]);
+    world.write("gate.json", policy_v2(rules).to_string());
+    let unlisted = json!({"command": "no-such-server", "disabledTools": ["hidden"]});
+    host_has(&world, json!({"listed": notebook("post,delete_all,drop_all"), "unlisted": unlisted}));
+    init(&world, &["--apply"]).success();
+    for server in ["listed", "unlisted"] {
+        for (tool, arguments, verdict) in [
+            ("post", r#"{"dry":1}"#, ": approve (1 of alice"),
+            ("post", r#"{"live":1}"#, ": deny"),
+            ("delete_all", "{}", ": approve (2 of bob, carol"),
+            ("delete_all", r#"{"live":1}"#, ": deny"),
+            ("drop_all", "{}", ": deny"),
+        ] {
+            let explain = ["explain", "--policy", "gate.json", "--server", server, tool, arguments];
+            assert_has(world.run(&explain).success().lines().next().unwrap(), verdict);
+        }
+    }
+    assert_eq!(effect(&world, "gate.json", "unlisted", "hidden"), "deny");
+}
+
+#[test]
+fn a_part_of_a_secret_or_an_inherited_one_is_masked_and_is_no_change() {
+    let mut world = desk();
+    world.set("FORGE_TOKEN", "inherited-3");
+    let tool = json!({"name": "read_note", "description": "pass-1 token-2 inherited-3", "inputSchema": {"type": "object"}});
+    world.write("tools.json", json!({"tools": [tool]}).to_string());
+    let env = json!({"DB": "postgres://me:pass-1@db/x", "AUTH_HEADER": "Bearer token-2"});
+    host_has(
+        &world,
+        json!({"notes": {"command": "notebook", "args": ["upstream", "--dir", "."], "env": env}}),
+    );
+    init(&world, &["--apply"]).success();
+    assert_has(&read(&world, "gate.lock.json"), r#""[masked] [masked] [masked]""#);
+    let mut gate = start(&world, "notes");
+    assert_has(&gate.request("tools/list", json!({})).to_string(), "[masked] [masked]");
+    gate.close_input();
+    assert_eq!(gate.exit_code(), Some(0));
+    assert!(!gate.stderr().contains("reworded"));
+}
+
+#[test]
+fn a_projects_server_that_other_settings_switch_off_is_not_started() {
+    let off = json!({"disabledMcpjsonServers": ["off"]});
+    for is_users in [true, false] {
+        let world = desk();
+        let project = world.path("").canonicalize().unwrap().display().to_string();
+        match is_users {
+            true => {
+                world.write("user/.claude.json", json!({"projects": {project: off}}).to_string())
+            }
+            false => world.write(".claude/settings.local.json", off.to_string()),
+        };
+        let servers = json!({"off": {"command": "touch", "args": ["ran"]}});
+        world.write(".mcp.json", json!({"mcpServers": servers}).to_string());
+        assert_has(&world.run(&["init", "--apply"]).success(), "it is switched off");
+        assert!(!world.path("ran").exists());
+    }
+}
+
+#[test]
+fn an_earlier_key_is_checked_against_its_pins_and_never_shared() {
+    let world = desk();
+    host_has(&world, json!({"a": notebook("read_note")}));
+    init(&world, &["--apply"]).success();
+    host_has(&world, json!({"a": notebook("other")}));
+    assert_has(&init(&world, &["--apply"]).success(), "DIFFERS from those pins");
+
+    let renamed = read_json(&world, "host.json")["mcpServers"]["a"].take();
+    host_has(&world, json!({"old": renamed, "a": notebook("post")}));
+    init(&world, &["--apply"]).success();
+    assert_eq!(effect(&world, "gate.json", "a-host", "post"), "approve");
+}
+
+#[test]
+fn an_interrupt_ends_the_servers_that_are_being_listed() {
+    let world = desk();
+    host_has(
+        &world,
+        json!({"slow": {"command": "sh", "args": ["-c", "echo $$ >pid; exec sleep 600"]}}),
+    );
+    let before = read(&world, "host.json");
+    let mut init =
+        Host::start(&mut world.command(&["init", "--host-config", "host.json", "--apply"]));
+    let pid = eventually(|| fs::read_to_string(world.path("pid")).ok()?.trim().parse().ok());
+    signal("INT", init.pid());
+    assert_eq!(init.exit_code(), Some(1));
+    eventually(|| (!is_alive(pid)).then_some(()));
+    assert_eq!(read(&world, "host.json"), before);
+}

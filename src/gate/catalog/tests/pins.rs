@@ -77,6 +77,16 @@ fn a_late_servers_instructions_come_from_its_pins() {
 }
 
 #[test]
+fn a_call_for_a_server_that_is_still_starting_is_not_called_unknown() {
+    let mut bench = Bench::of(pinned(&["", ""], tool("t")));
+    bench.route("initialize", json!({}));
+    bench.answer(B, json!({"capabilities": {}}));
+    bench.wait();
+    bench.reply();
+    assert_eq!(bench.owner("tools/call", json!({"name": "t"})), Some(A));
+}
+
+#[test]
 fn a_list_that_fails_or_never_comes_or_keeps_changing_clears_nothing() {
     let mut bench = Bench::of(pinned(&[""], tool("t")));
     assert!(bench.check_against(json!({"code": -32603})).starts_with("UNAVAILABLE"));

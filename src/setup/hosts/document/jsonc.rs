@@ -66,6 +66,15 @@ impl Jsonc {
         }
     }
 
+    pub fn copy(&mut self, parents: &[&str], key: &str, source: &Self) -> Option<()> {
+        let text = members(&source.object(parents)?, key).pop()?.value()?.to_string();
+        let text = text.replace(&source.stand_in, &self.stand_in);
+        members(&self.object(parents)?, key).pop()?.set_value(verbatim(text));
+        // What was put in as text can be edited only once it is parsed.
+        *self = Self::parse(&self.text()).ok()?;
+        Some(())
+    }
+
     pub fn remove(&mut self, parents: &[&str], key: &str) -> Option<()> {
         members(&self.object(parents)?, key).into_iter().for_each(CstObjectProp::remove);
         Some(())

@@ -3,6 +3,8 @@
 mod jsonc;
 mod toml;
 
+use std::path::Path;
+
 use serde_json::Value;
 
 use self::jsonc::Jsonc;
@@ -15,6 +17,12 @@ pub enum Syntax {
     /// With comments and trailing commas.
     Json,
     Toml,
+}
+
+impl Syntax {
+    pub(super) fn of(file: &Path) -> Self {
+        if file.extension().is_some_and(|it| it == "toml") { Self::Toml } else { Self::Json }
+    }
 }
 
 /// It quotes nothing, since the line may hold a secret.
@@ -78,6 +86,17 @@ impl Document {
             Self::Json(json) => json.set(parents, key, value),
             Self::Toml(toml) => toml.set(parents, key, value),
         }
+    }
+
+    /// Sets what `source` has at `path`, with the comments in it.
+    pub(super) fn copy(&mut self, path: &[&str], mut source: Self) {
+        let Some((key, parents)) = path.split_last() else { return };
+        self.set(path, &Value::Object(Default::default()));
+        match (self, &mut source) {
+            (Self::Json(json), Self::Json(source)) => json.copy(parents, key, source),
+            (Self::Toml(toml), Self::Toml(source)) => toml.copy(path, source),
+            _ => unreachable!("a file's copies have its syntax"),
+        };
     }
 
     pub fn remove(&mut self, path: &[&str]) {

@@ -60,6 +60,15 @@ impl Toml {
         put(item, key, from_json(value), parents.len());
     }
 
+    pub fn copy(&mut self, path: &[&str], source: &mut Self) -> Option<()> {
+        let (mut item, in_table) = (source.item(path)?.clone(), self.item(path)?.is_table());
+        if !in_table {
+            item.make_value();
+        }
+        *self.item(path)? = item;
+        Some(())
+    }
+
     pub fn remove(&mut self, parents: &[&str], key: &str) -> Option<()> {
         self.item(parents)?.as_table_like_mut()?.remove(key).map(drop)
     }
