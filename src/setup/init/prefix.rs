@@ -23,8 +23,9 @@ impl Names {
             format!("{}{ending}", &stem[..stem.len().min(room)])
         });
         let is_free = |prefix: &String| {
-            !(has_prompts && self.prefixes_of_prompts.contains(prefix))
-                && !tools.iter().any(|tool| self.tools.contains(&format!("{prefix}{tool}")))
+            let prompts_collide = has_prompts && self.prefixes_of_prompts.contains(prefix);
+            let is_taken = |tool: &&str| self.tools.contains(&format!("{prefix}{tool}"));
+            !prompts_collide && !tools.iter().any(is_taken)
         };
         let prefix =
             [String::new()].into_iter().chain(fitted).find(is_free).expect("the numbers never end");
