@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 
 use super::document::Document;
-use super::file::is_same_path;
 use super::filter::{self, Filter};
 use super::gate_line::GateLine;
 use super::host::Host;
+use super::locations::is_same_path;
 use super::place::Place;
 use super::references::{Scope, Unfilled};
 

@@ -9,9 +9,10 @@ use serde_json::Value;
 use super::document::{Document, Syntax, SyntaxError};
 use super::entry::Entry;
 use super::host::Host;
+use super::locations::{self, is_same_path};
+use super::mentions::{RelatedFiles, Settings};
 use super::place::Place;
 use super::references::Scope;
-use super::{locations, mentions};
 use crate::os;
 use crate::wire::json;
 
@@ -65,7 +66,12 @@ impl HostFile {
     pub fn read(path: &Path) -> Result<Self, HostFileError> {
         let file = Self::read_copy(path, path);
         let mut file = file.map_err(|fault| HostFileError { file: path.to_owned(), fault })?;
-        mentions::note_switched_off(&mut file);
+        if let Some(project) = &file.project {
+            let related = file.related();
+            for entry in &mut file.entries {
+                entry.is_disabled |= related.switch_off(&entry.place.name, project);
+            }
+        }
         Ok(file)
     }
 
@@ -92,6 +98,15 @@ impl HostFile {
 
     pub fn entry_at(&self, place: &Place) -> Option<&Entry> {
         self.entries.iter().find(|entry| entry.place.at(&[]) == place.at(&[]))
+    }
+
+    /// Those that go by an entry's name, here and in its host's other files.
+    pub fn settings(&self) -> Settings {
+        self.related().settings()
+    }
+
+    fn related(&self) -> RelatedFiles {
+        RelatedFiles::read(self.host, &self.path, self.document().value(), self.project.as_deref())
     }
 
     pub fn check_writable(&self) -> Result<(), HostFileError> {
@@ -136,11 +151,6 @@ impl HostFile {
     pub(super) fn error(&self, fault: Fault) -> HostFileError {
         HostFileError { file: self.path.clone(), fault }
     }
-}
-
-pub fn is_same_path(one: &Path, other: &Path) -> bool {
-    one == other
-        || one.canonicalize().is_ok_and(|real| other.canonicalize().is_ok_and(|it| it == real))
 }
 
 /// `None` if there is no list at all.

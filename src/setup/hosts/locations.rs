@@ -48,6 +48,11 @@ pub fn claude_settings(project: Option<&Path>) -> Vec<PathBuf> {
     folders.into_iter().flatten().flat_map(files).collect()
 }
 
+pub fn is_same_path(one: &Path, other: &Path) -> bool {
+    one == other
+        || one.canonicalize().is_ok_and(|real| other.canonicalize().is_ok_and(|it| it == real))
+}
+
 fn of_user() -> Vec<PathBuf> {
     let (Some(home), Some(config)) = (dirs::home_dir(), dirs::config_dir()) else {
         return Vec::new();

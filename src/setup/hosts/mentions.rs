@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 
 use super::document::{Document, Syntax};
-use super::file::HostFile;
 use super::host::Host;
 use super::{filter, locations};
 use crate::wire::json;
@@ -14,23 +13,6 @@ use crate::wire::json;
 pub struct Settings(Vec<(String, String)>);
 
 impl Settings {
-    /// Those of `file`, and of its host's other files for this user and this project.
-    pub fn around(file: &HostFile) -> Self {
-        let mut settings = Vec::new();
-        for (path, document) in files_of_its_host(file) {
-            let is_own = file.is_at(&path);
-            let projects = document["projects"].as_object().into_iter().flatten();
-            for scope in projects.map(|(_, settings)| settings).chain([&document]) {
-                settings.extend(pointers(file.host, is_own).iter().filter_map(|pointer| {
-                    let key = pointer[1..].replace('/', ".");
-                    let place = format!("{key} in {}", path.display());
-                    Some((place, scope.pointer(pointer)?.to_string().to_lowercase()))
-                }));
-            }
-        }
-        Self(settings)
-    }
-
     /// The place of the first that may mean the entry `name`.
     pub fn naming(&self, name: &str) -> Option<&str> {
         let name = name.to_lowercase();
@@ -46,15 +28,49 @@ impl Settings {
     }
 }
 
-/// A project's entry may be switched off in the user's settings, or in others of that project.
-pub fn note_switched_off(file: &mut HostFile) {
-    let Some(project) = file.project.clone() else { return };
-    for (_, document) in files_of_its_host(file) {
-        for settings in [&document, &document["projects"][&*project.to_string_lossy()]] {
-            for entry in &mut file.entries {
-                entry.is_disabled |= filter::is_disabled(&entry.place.name, &Value::Null, settings);
+/// One file, and its host's others for this user and this project.
+pub struct RelatedFiles {
+    host: Host,
+    own: PathBuf,
+    documents: Vec<(PathBuf, Value)>,
+}
+
+impl RelatedFiles {
+    pub fn read(host: Host, own: &Path, document: Value, project: Option<&Path>) -> Self {
+        let with_document = |path: PathBuf| Some((path.clone(), read(&path)?));
+        let mut documents = vec![(own.to_owned(), document)];
+        let found = locations::find().into_iter().filter_map(with_document);
+        documents.extend(found.filter(|(path, document)| Host::of(path, document) == host));
+        if host == Host::ClaudeCode {
+            let settings = locations::claude_settings(project);
+            documents.extend(settings.into_iter().filter_map(with_document));
+        }
+        Self { host, own: own.to_owned(), documents }
+    }
+
+    pub fn settings(&self) -> Settings {
+        let mut settings = Vec::new();
+        for (path, document) in &self.documents {
+            let is_own = locations::is_same_path(&self.own, path);
+            let projects = document["projects"].as_object().into_iter().flatten();
+            for scope in projects.map(|(_, settings)| settings).chain([document]) {
+                settings.extend(pointers(self.host, is_own).iter().filter_map(|pointer| {
+                    let key = pointer[1..].replace('/', ".");
+                    let place = format!("{key} in {}", path.display());
+                    Some((place, scope.pointer(pointer)?.to_string().to_lowercase()))
+                }));
             }
         }
+        Settings(settings)
+    }
+
+    /// A project's entry may be switched off in the user's settings, or in others of that project.
+    pub fn switch_off(&self, name: &str, project: &Path) -> bool {
+        let project = project.to_string_lossy();
+        self.documents
+            .iter()
+            .flat_map(|(_, document)| [document, &document["projects"][&*project]])
+            .any(|settings| filter::is_disabled(name, &Value::Null, settings))
     }
 }
 
@@ -78,18 +94,6 @@ fn pointers(host: Host, is_own: bool) -> &'static [&'static str] {
         (Host::Zed, _) => &["/agent", "/assistant"],
         _ => &[],
     }
-}
-
-fn files_of_its_host(file: &HostFile) -> Vec<(PathBuf, Value)> {
-    let with_document = |path: PathBuf| Some((path.clone(), read(&path)?));
-    let mut files = vec![(file.path.clone(), file.document().value())];
-    let found = locations::find().into_iter().filter_map(with_document);
-    files.extend(found.filter(|(path, document)| Host::of(path, document) == file.host));
-    if file.host == Host::ClaudeCode {
-        let settings = locations::claude_settings(file.project.as_deref());
-        files.extend(settings.into_iter().filter_map(with_document));
-    }
-    files
 }
 
 fn read(path: &Path) -> Option<Value> {

@@ -58,7 +58,7 @@ impl<'a> Member<'a> {
         let entries: Vec<_> = file.entries.iter().filter(is_taken).collect();
         let is_alone =
             entries.iter().filter(|entry| selection::obstacle(entry).is_none()).count() == 1;
-        let (mut members, settings) = (Vec::new(), Settings::around(file));
+        let (mut members, settings) = (Vec::new(), file.settings());
         for entry in entries {
             let member = match selection::obstacle(entry) {
                 Some(why) => Err(why),
