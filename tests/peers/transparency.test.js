@@ -106,7 +106,7 @@ function withoutTheGate(transcript, direct, isGated) {
   const [handshake, own] = [transcript, direct].map((entries) => entries[1].received.result);
   assert.equal(handshake.serverInfo.name, "macp-mcp-gate");
   assert.ok(handshake.instructions.endsWith(`\n${own.instructions}`));
-  assert.match(handshake.instructions.slice(own.instructions.length), /approvers/);
+  assert.match(handshake.instructions.slice(0, -own.instructions.length), /approvers/);
   handshake.serverInfo.name = own.serverInfo.name;
   handshake.instructions = own.instructions;
 
