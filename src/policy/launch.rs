@@ -93,6 +93,11 @@ pub fn is_basic_variable(name: impl AsRef<OsStr>) -> bool {
 }
 
 impl Server {
+    /// A tool's name as this server, its rules and its pins have it: without the prefix.
+    pub fn own_name<'a>(&self, exposed: &'a str) -> &'a str {
+        exposed.strip_prefix(&self.prefix).unwrap_or(exposed)
+    }
+
     /// `withheld` names a variable of the gate's own, besides its token. An error has every fault.
     pub fn launch(
         &self,

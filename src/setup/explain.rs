@@ -60,7 +60,7 @@ impl Question {
     }
 
     fn on<'a>(&'a self, policy: &'a Policy, server: &'a Server) -> Explanation<'a> {
-        let tool = self.tool.strip_prefix(&server.prefix).unwrap_or(&self.tool);
+        let tool = server.own_name(&self.tool);
         let facts = Facts::new(&server.key, tool, &self.arguments, &self.seen);
         let ((decider, effect), call) = (classify::decide(policy, &facts), facts.call());
         let refusal = match (effect, &call) {

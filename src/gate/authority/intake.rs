@@ -51,7 +51,7 @@ impl Authority {
     pub fn receive(&mut self, turn: &mut Turn, asker: &Asker, request: &ToolCall) -> Answer {
         let policy = self.policy.clone();
         let server = policy.server(asker.upstream.server);
-        let tool = request.name.strip_prefix(&server.prefix).unwrap_or(&request.name);
+        let tool = server.own_name(&request.name);
         let (facts, decider, judgement) =
             classify::judge(&policy, asker.seen, &server.key, tool, request);
         let answer = match (asker.absence, judgement, &asker.barred) {

@@ -136,7 +136,7 @@ impl Catalog {
             return vec![owner];
         }
         let is_usable = |server: &ServerId| {
-            let own_name = &name[list.prefix(&self.policy, *server).len()..];
+            let own_name = self.policy.server(*server).own_name(name);
             self.offers.lists(list, *server, name)
                 && list.can_reach(&self.policy, *server, name)
                 && (list != List::Tools || !self.is_withheld(*server, own_name))

@@ -87,7 +87,7 @@ impl Catalog {
     /// `name` has the server's prefix.
     pub(super) fn is_pinned_to_absent(&self, server: ServerId, name: &str) -> bool {
         let settings = self.policy.server(server);
-        let tool = name.strip_prefix(&settings.prefix).unwrap_or(name);
+        let tool = settings.own_name(name);
         !self.is_up(server) && settings.pins.as_ref().is_some_and(|pins| pins.has(tool))
     }
 

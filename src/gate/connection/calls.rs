@@ -2,7 +2,6 @@
 
 use std::io;
 
-use super::pins::own_name;
 use super::state::{InFlight, Kind, Origin, Progress, Running, RunningCall, Step, Timer, Unrouted};
 use super::{Connection, Shared};
 use crate::evidence::audit::Synced;
@@ -30,7 +29,7 @@ impl Connection {
         request: CallRequest,
         has_waited: bool,
     ) {
-        let tool = own_name(&self.policy, server, &request);
+        let tool = self.policy.server(server).own_name(&request.call.name);
         let barred = match self.catalog.standing(server, tool, request.call.line(), has_waited) {
             Standing::Clear => None,
             Standing::Barred(refusal) => Some(refusal),

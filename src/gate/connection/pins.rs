@@ -5,16 +5,8 @@ use super::{Connection, Shared};
 use crate::gate::admit::Recorded;
 use crate::gate::authority::{Hold, Reached};
 use crate::gate::catalog::Standing;
-use crate::gate::classify::CallRequest;
 use crate::gate::refusal::Refusal;
 use crate::model::{CallNumber, ServerId};
-use crate::policy::Policy;
-
-/// The tool's name without its server's prefix.
-pub fn own_name<'a>(policy: &Policy, server: ServerId, request: &'a CallRequest) -> &'a str {
-    let name = &request.call.name;
-    name.strip_prefix(&policy.server(server).prefix).unwrap_or(name)
-}
 
 impl Connection {
     /// Gives the approval back if its tool is known to fit. Otherwise the call waits or is refused.
@@ -26,7 +18,7 @@ impl Connection {
         has_waited: bool,
     ) -> Option<Recorded> {
         let held = self.held.get(&call)?;
-        let tool = own_name(&self.policy, held.server, &held.request);
+        let tool = self.policy.server(held.server).own_name(&held.request.call.name);
         match self.catalog.standing(held.server, tool, held.request.call.line(), has_waited) {
             Standing::Clear => return Some(recorded),
             Standing::Checking => {
@@ -66,7 +58,8 @@ impl Connection {
         let is_affected = |hold: &Hold| hold.upstream == upstream && hold.call.tool() == tool;
         cx.authority.drop_parked(&mut cx.turn, is_affected, refusal);
         let affected = self.held.iter().filter(|(_, held)| {
-            held.server == server && own_name(&self.policy, server, &held.request) == tool
+            held.server == server
+                && self.policy.server(server).own_name(&held.request.call.name) == tool
         });
         self.refuse_all(cx, affected.map(|(call, _)| *call).collect(), refusal);
     }
