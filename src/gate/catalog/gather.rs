@@ -59,7 +59,7 @@ impl Catalog {
         };
         let (number, list, mut shares) = (self.new_number(), List::from_method(method), Vec::new());
         for server in self.policy.server_ids() {
-            let is_taken = shares.iter().any(|share| matches!(share, Share::Awaited));
+            let is_taken = shares.iter().any(Share::is_awaited);
             // Asked again, a server that is always slow would be left out again.
             let late = list.and_then(|list| self.missed.remove(&(server, list))).flatten();
             shares.push(match (late, &manner) {
@@ -112,8 +112,7 @@ impl Catalog {
     /// Sends whatever has become complete.
     fn advance(&mut self, number: u64) {
         self.acknowledge_subscriptions();
-        let is_complete =
-            |gather: &Gather| !gather.shares.iter().any(|share| matches!(share, Share::Awaited));
+        let is_complete = |gather: &Gather| !gather.shares.iter().any(Share::is_awaited);
         let is_complete = self.gathers.get(&number).is_some_and(is_complete);
         let Some(Gather { reply_to: id, method, shares, .. }) =
             is_complete.then(|| self.gathers.remove(&number)).flatten()

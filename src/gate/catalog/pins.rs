@@ -110,8 +110,10 @@ impl Catalog {
         definition: &'a str,
     ) -> Option<Cow<'a, str>> {
         let Some(pins) = &self.policy.server(server).pins else { return Some(definition.into()) };
+        if self.is_withheld(server, tool) {
+            return None;
+        }
         match pins.check(tool, definition) {
-            _ if self.is_withheld(server, tool) => None,
             Fit::Same => Some(definition.into()),
             Fit::Masked(pinned) | Fit::Reworded(pinned) => Some(pinned.into()),
             Fit::Changed(_) | Fit::New => None,

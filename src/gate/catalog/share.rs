@@ -37,6 +37,10 @@ impl Share {
         Self::Failed(error_object(message))
     }
 
+    pub fn is_awaited(&self) -> bool {
+        matches!(self, Self::Awaited)
+    }
+
     pub fn lacks_method(&self) -> bool {
         let Self::Failed(error) = self else { return false };
         json::get_in(error, &["code"])

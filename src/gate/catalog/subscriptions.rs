@@ -6,7 +6,7 @@ use super::gather::{Gather, LISTEN, Manner};
 use super::list::List;
 use super::merge::absorb;
 use super::questions::Purpose;
-use super::share::{Share, fits_tree};
+use super::share::fits_tree;
 use super::{Catalog, SUBSCRIPTION_ID};
 use crate::model::ServerId;
 use crate::wire::json;
@@ -76,9 +76,8 @@ impl Catalog {
         let mut lines = Vec::new();
         for Gather { shares, manner, reply_to, request, .. } in self.gathers.values_mut() {
             let Manner::Subscription { acknowledgements, early } = manner else { continue };
-            let is_awaited = |share: &Share| matches!(share, Share::Awaited);
             let mut parts = shares.iter().zip(&*acknowledgements);
-            let is_whole = parts.all(|(share, given)| !is_awaited(share) || given.is_some());
+            let is_whole = parts.all(|(share, given)| !share.is_awaited() || given.is_some());
             let Some((_, news)) = early.take_if(|(due, _)| is_whole || *due <= self.now) else {
                 continue;
             };

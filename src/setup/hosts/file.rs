@@ -64,8 +64,8 @@ impl HostFileError {
 
 impl HostFile {
     pub fn read(path: &Path) -> Result<Self, HostFileError> {
-        let file = Self::read_copy(path, path);
-        let mut file = file.map_err(|fault| HostFileError { file: path.to_owned(), fault })?;
+        let mut file = Self::read_copy(path, path)
+            .map_err(|fault| HostFileError { file: path.to_owned(), fault })?;
         if let Some(project) = &file.project {
             let related = file.related();
             for entry in &mut file.entries {
@@ -118,7 +118,7 @@ impl HostFile {
 
     /// The file as it is now. A host may write its other settings at any time, but not its entries.
     pub(super) fn read_again(&self) -> Result<Self, HostFileError> {
-        let now = Self::read(&self.path)?;
+        let now = Self::read_copy(&self.path, &self.path).map_err(|fault| self.error(fault))?;
         let values = |file: &Self| -> Vec<_> {
             file.entries.iter().map(|entry| (entry.label.clone(), entry.value.clone())).collect()
         };

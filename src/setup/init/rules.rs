@@ -41,11 +41,8 @@ pub fn for_tool(name: &str, tool: &Definition, filter: &Filter) -> Option<Wanted
         () if is_read_only(tool) => (EffectKind::Allow, None),
         () => (EffectKind::Approve, None),
     };
-    (is_nameable(name) && !name.contains(['*', '?'])).then(|| Wanted {
-        tool: name.to_owned(),
-        effect,
-        description,
-    })
+    let wanted = Wanted { tool: name.to_owned(), effect, description };
+    (is_nameable(name) && wanted.is_one_tool()).then_some(wanted)
 }
 
 fn is_nameable(name: &str) -> bool {
