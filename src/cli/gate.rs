@@ -10,7 +10,7 @@ pub struct Args {
     #[arg(long, value_name = "FILE")]
     policy: PathBuf,
     /// Stand before this one of the policy's servers alone
-    #[arg(long, value_name = "KEY")]
+    #[arg(long, visible_alias = "remote", value_name = "KEY")]
     server: Option<String>,
     /// How long one request waits, in place of the policy's `hold_ms`
     #[arg(long, value_name = "MS", value_parser = clap::value_parser!(u64).range(..=86_400_000))]

@@ -15,7 +15,7 @@ use crate::{os, text};
     group = clap::ArgGroup::new("action").args(["apply", "undo", "update"]),
 )]
 pub struct Args {
-    /// Put a gate before each stdio server in your hosts' files, and keep a backup
+    /// Put a gate before each server in your hosts' files, and keep a backup
     #[arg(long, conflicts_with = "words")]
     apply: bool,
     /// With --apply: replace the file's entries with one gate for all

@@ -14,6 +14,7 @@ mod gate;
 mod inbox;
 mod init;
 mod interrupt;
+mod login;
 mod output;
 #[cfg(feature = "embedded")]
 mod receipt;
@@ -79,6 +80,10 @@ enum Command {
     Gate(gate::Args),
     /// Check an edited policy, and have your running gates take it
     Reload(reload::Args),
+    /// Log in to a policy's remote server, for all of your gates
+    Login(login::Args),
+    /// Forget that login
+    Logout(login::Target),
     /// See and decide held calls in this terminal
     Approvals(approvals::Args),
     /// See and decide held calls in a browser
@@ -227,6 +232,8 @@ fn run(command: Option<Command>) -> Outcome {
         Some(Command::Receipt(command)) => block_on(receipt::run(command)),
         Some(Command::Gate(args)) => gate::run(args),
         Some(Command::Reload(args)) => block_on(reload::run(args)),
+        Some(Command::Login(args)) => block_on(login::log_in(args)),
+        Some(Command::Logout(target)) => block_on(login::log_out(target)),
         Some(Command::Approvals(args)) => block_on(approvals::run(args)),
         Some(Command::Inbox(args)) => block_on(inbox::run(args)),
         Some(Command::Approver(identity)) => serve_tools(identity.agent()?, "an approver's tools"),

@@ -16,6 +16,7 @@ use crate::model::{CallNumber, Caller, ConnectionId, GateRun, Upstream};
 use crate::policy::Policy;
 use crate::transport::lines::Line;
 use crate::transport::stdio::CaughtUp;
+use crate::transport::{Change, Unanswered};
 
 pub enum Event {
     /// A client has come, and its upstreams are up. The id is never used again.
@@ -27,6 +28,8 @@ pub enum Event {
     Upstream(Upstream, Line),
     UpstreamGone(Upstream),
     UpstreamBack(Upstream),
+    Unanswered(Upstream, Unanswered),
+    UpstreamChanged(Upstream, Change),
 
     Opened {
         call: CallNumber,
@@ -103,6 +106,12 @@ impl Switchboard {
             }
             Event::UpstreamBack(from) => {
                 self.with(from.connection, |on, cx| on.on_upstream_back(cx, from.server))
+            }
+            Event::Unanswered(from, request) => {
+                self.with(from.connection, |on, cx| on.on_unanswered(cx, from.server, request))
+            }
+            Event::UpstreamChanged(from, change) => {
+                self.with(from.connection, |on, _| on.on_upstream_changed(from.server, change))
             }
 
             Event::Opened { call, session_id, expires_at } => {

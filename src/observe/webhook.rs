@@ -265,8 +265,7 @@ fn post(client: &mut Option<Client>, url: &Url, message: &Value) -> Result<(), U
 }
 
 fn new_client(url: &Url) -> reqwest::Result<Client> {
-    #[expect(deprecated, reason = "tonic uses ring too, and the alternative is a second C library")]
-    let _ = rustls::crypto::ring::default_provider().install_default();
+    crate::os::prepare_tls();
     let client = Client::builder().timeout(REQUEST_TIMEOUT).redirect(redirect::Policy::none());
     // Plain HTTP must work on a machine that has no roots.
     if url.scheme() == "http" { client.tls_certs_only([]) } else { client }.build()

@@ -23,6 +23,12 @@ pub use self::system::*;
 pub type Input = Box<dyn AsyncRead + Send + Unpin>;
 pub type Output = Box<dyn AsyncWrite + Send + Unpin>;
 
+/// Before an HTTP client is built.
+pub fn prepare_tls() {
+    #[expect(deprecated, reason = "tonic uses ring too, and the alternative is a second C library")]
+    let _ = rustls::crypto::ring::default_provider().install_default();
+}
+
 /// Opens a file that exists only to be locked.
 pub fn lock_file(path: &Path) -> io::Result<File> {
     private_file(OpenOptions::new().create(true).truncate(false).write(true)).open(path)

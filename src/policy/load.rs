@@ -8,13 +8,13 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use super::load_server::server;
 use super::pins::{self, Pins};
 use super::{
     Condition, Effect, Flaw, Glob, Policy, PolicyFault, Rule, RuleText, Server, UNKNOWN_LABEL,
     Version,
 };
 use crate::model::tally::{Approval, Mode};
-use crate::os::env::TOKEN_VARIABLE;
 use crate::text;
 use crate::wire::contract::policy::*;
 use crate::wire::json;
@@ -66,6 +66,13 @@ impl Policy {
     }
 }
 
+impl Server {
+    /// From its keys, as a policy would have them.
+    pub fn from_json(key: &str, fields: &Value) -> Result<Self, Flaw> {
+        server(key, shape(fields)?, true, Path::new(""))
+    }
+}
+
 fn shape<T: DeserializeOwned>(document: &Value) -> Result<T, Flaw> {
     refuse_loose_shapes(document, "")?;
     serde_path_to_error::deserialize(document).map_err(|error| {
@@ -77,6 +84,7 @@ fn shape<T: DeserializeOwned>(document: &Value) -> Result<T, Flaw> {
             ("struct RuleV1", "an object"),
             ("struct RuleV2", "an object"),
             ("struct ServerV2", "an object"),
+            ("struct OauthV2", "an object"),
             ("variant", "value"),
         ];
         let why = in_plain_words
@@ -87,10 +95,11 @@ fn shape<T: DeserializeOwned>(document: &Value) -> Result<T, Flaw> {
     })
 }
 
-/// serde would take `null` for a missing key, and a list for a rule or a server.
+/// serde would take `null` for a missing key, and a list for an object.
 fn refuse_loose_shapes(value: &Value, place: &str) -> Result<(), Flaw> {
+    let is_oauth = |place: &str| place.starts_with("servers.") && place.ends_with(".oauth");
     let inner = |child: &Value, child_place: String| match child {
-        Value::Array(_) if place == "rules" || place == "servers" => {
+        Value::Array(_) if place == "rules" || place == "servers" || is_oauth(&child_place) => {
             Err(Flaw::at(child_place, "must be an object"))
         }
         _ => refuse_loose_shapes(child, &child_place),
@@ -237,47 +246,6 @@ fn version_2(file: PolicyV2, digest: String, folder: &Path, gate_id: &str) -> Re
         keep_on_cancel: file.keep_on_cancel.unwrap_or(false),
         notify_desktop: file.notify_desktop.unwrap_or(false),
         mask: mask.collect::<Result<_, Flaw>>()?,
-    })
-}
-
-fn server(key: &str, spec: ServerV2, alone: bool, folder: &Path) -> Result<Server, Flaw> {
-    let env_passthrough: Vec<String> = spec.env_passthrough.into_iter().map(String::from).collect();
-    let named = spec.env.keys().map(|name| ("env", name));
-    for (field, name) in named.chain(env_passthrough.iter().map(|name| ("env_passthrough", name))) {
-        if name.eq_ignore_ascii_case(TOKEN_VARIABLE) {
-            return Err(Flaw::at(
-                field,
-                format!("{name} is the gate's own and is never passed on"),
-            ));
-        }
-        if name.is_empty() || name.contains(['=', '\0']) {
-            let name = name.split('=').next().unwrap_or_default();
-            return Err(Flaw::at(field, format!("give the variable's name alone, as in {name:?}")));
-        }
-    }
-    let wrapped = spec.wrapped.unwrap_or(false);
-    let command = match spec.command {
-        Some(_) if wrapped => {
-            return Err(Flaw::at("command", "stays in the host's entry when a server is wrapped"));
-        }
-        Some(program) => [program.into()].into_iter().chain(spec.args).map(Into::into).collect(),
-        None if !alone && !wrapped => {
-            return Err(Flaw::at("command", "is required when there are several servers"));
-        }
-        None if !spec.args.is_empty() => return Err(Flaw::at("args", "needs a command")),
-        None => Vec::new(),
-    };
-    Ok(Server {
-        key: key.to_owned(),
-        prefix: spec.prefix.unwrap_or_default(),
-        timeout_ms: spec.timeout_ms.map(NonZeroU64::get),
-        command,
-        cwd: spec.cwd.map(|cwd| folder.join(&*cwd)),
-        env: spec.env,
-        env_passthrough,
-        wrapped,
-        optional: spec.optional.unwrap_or(false),
-        pins: None,
     })
 }
 

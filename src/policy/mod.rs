@@ -5,9 +5,13 @@ mod condition;
 mod facts;
 mod fault;
 mod folder;
-mod launch;
 mod load;
+mod load_server;
 pub mod pins;
+mod process;
+pub mod remote;
+mod server;
+mod start;
 mod warnings;
 
 use std::collections::BTreeSet;
@@ -22,8 +26,10 @@ pub use self::condition::{Condition, Failure, Trial, is_under, without_climbing}
 pub use self::facts::Facts;
 pub use self::fault::{Flaw, PolicyFault};
 pub use self::folder::Folder;
-pub use self::launch::{ChoiceFault, Launch, LaunchFault, Server, is_basic_variable};
 pub use self::load::DEFAULT_HOLD_MS;
+pub use self::process::{Launch, Process, is_basic_variable};
+pub use self::server::{ChoiceFault, Reach, Server, Way};
+pub use self::start::StartFault;
 
 use crate::model::tally::Approval;
 use crate::model::{EffectKind, ServerId};

@@ -1,8 +1,9 @@
-//! Setting a gate up, and finding out what it will do: `init`, `doctor` and `explain`.
+//! Setting a gate up, and finding out what it will do: `init`, `login`, `doctor` and `explain`.
 
 pub mod doctor;
 pub mod explain;
 mod hosts;
 pub mod init;
+pub mod login;
 pub mod offer;
 mod registered;

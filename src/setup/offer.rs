@@ -11,14 +11,16 @@ use serde_json::{Map, Value, json};
 use tokio::time::timeout;
 
 use crate::observe::DriftNote;
-use crate::policy::Launch;
-use crate::transport::{McpClient, RequestError};
+use crate::policy::{Reach, StartFault};
+use crate::transport::{DEFAULT_MAX_FRAME_BYTES, McpClient, RemoteServer, RequestError};
 use crate::wire::contract::policy::LockedOffer;
 
 #[derive(Debug, thiserror::Error)]
 pub enum OfferError {
     #[error(transparent)]
     Start(#[from] std::io::Error),
+    #[error(transparent)]
+    Address(#[from] StartFault),
     #[error(transparent)]
     Request(#[from] RequestError),
 }
@@ -51,44 +53,64 @@ impl Offer {
     }
 }
 
-/// Starts a server, shakes hands, lists its tools and stops it.
+/// Starts a server or connects to it, shakes hands, lists its tools and stops it.
 pub async fn offer(
-    launch: &Launch,
-    greeting: Map<String, Value>,
+    reach: &Reach,
+    (policy, key): (&Path, &str),
     within: Duration,
     stderr: Stdio,
 ) -> Result<Offer, OfferError> {
-    let has_changed = Arc::new(AtomicBool::new(false));
+    let (has_changed, greeting) = (Arc::new(AtomicBool::new(false)), greeting_for(policy, key));
     let note = has_changed.clone();
-    let mut peer = McpClient::spawn_tapped(launch, stderr, move |line| {
+    let tap = move |line: &[u8]| {
         note.fetch_or(memchr::memmem::find(line, b"list_changed").is_some(), Ordering::Relaxed);
-    })?;
-    let ask = async {
-        let hello = peer.handshake_with(greeting).await?;
-        let declares = |capability| hello["capabilities"].get(capability).is_some();
-        let mut listed = Vec::new();
-        for _ in (0..MAX_LISTINGS).filter(|_| declares("tools")) {
-            listed = peer.tools().await?;
-            if !has_changed.swap(false, Ordering::Relaxed) {
-                break;
-            }
-        }
-        let text = |value: &Value| value.as_str().map(str::to_owned);
-        Ok(Offer {
-            name: text(&hello["serverInfo"]["name"]),
-            instructions: text(&hello["instructions"]),
-            tools: by_name(listed),
-            has_prompts: declares("prompts"),
-        })
     };
-    let offer = timeout(within, ask).await.map_err(|_| RequestError::Silent(within))?;
-    peer.close().await;
-    offer
+    let silent = |_| RequestError::Silent(within);
+    let offer;
+    match reach {
+        Reach::Process(launch) => {
+            let mut peer = McpClient::spawn_tapped(launch, stderr, tap)?;
+            offer =
+                timeout(within, ask(&mut peer, greeting, &has_changed)).await.map_err(silent)?;
+            peer.close().await;
+        }
+        Reach::Remote(address) => {
+            let server = RemoteServer::new((**address).clone(), policy, DEFAULT_MAX_FRAME_BYTES)?;
+            let mut peer = McpClient::connect(&server, tap);
+            offer =
+                timeout(within, ask(&mut peer, greeting, &has_changed)).await.map_err(silent)?;
+            peer.close().await;
+        }
+    }
+    Ok(offer?)
+}
+
+async fn ask<Peer>(
+    peer: &mut McpClient<Peer>,
+    greeting: Map<String, Value>,
+    has_changed: &AtomicBool,
+) -> Result<Offer, RequestError> {
+    let hello = peer.handshake_with(greeting).await?;
+    let declares = |capability| hello["capabilities"].get(capability).is_some();
+    let mut listed = Vec::new();
+    for _ in (0..MAX_LISTINGS).filter(|_| declares("tools")) {
+        listed = peer.tools().await?;
+        if !has_changed.swap(false, Ordering::Relaxed) {
+            break;
+        }
+    }
+    let text = |value: &Value| value.as_str().map(str::to_owned);
+    Ok(Offer {
+        name: text(&hello["serverInfo"]["name"]),
+        instructions: text(&hello["instructions"]),
+        tools: by_name(listed),
+        has_prompts: declares("prompts"),
+    })
 }
 
 /// A server may offer other tools to another client. So it is greeted as its host did when a gate
 /// last found it changed, or else with every capability that hosts have.
-pub fn greeting_for(policy: &Path, server: &str) -> Map<String, Value> {
+fn greeting_for(policy: &Path, server: &str) -> Map<String, Value> {
     let capabilities = json!({
         "roots": {"listChanged": true},
         "sampling": {},

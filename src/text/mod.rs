@@ -13,7 +13,7 @@ use regex::{Captures, Regex};
 pub use self::content::{is_joiner, visible_content, visible_lines};
 pub use self::masking::{MASKED, is_secret_flag, mask_secrets, names_secret};
 pub use self::order::{LEFT_TO_RIGHT, order_marks, stored_order};
-pub use self::secrets::{has_login, has_secret};
+pub use self::secrets::{has_login, has_secret, is_bare_key};
 
 /// Controls, bidirectional and invisible characters, odd spaces, and our own marker, so that no
 /// text can pose as an escape.

@@ -62,6 +62,17 @@ pub fn has_secret(text: &str) -> bool {
         || (text.contains("://") && text.split(|c: char| !c.is_ascii_alphanumeric()).any(is_random))
 }
 
+/// Letters and digits in a row, as in a key that is given with no flag before it.
+const BARE_KEY_LENGTH: usize = 16;
+
+pub fn is_bare_key(word: &str) -> bool {
+    let is_random =
+        |run: &str| run.len() >= BARE_KEY_LENGTH && run.contains(|c: char| c.is_ascii_digit());
+    !word.contains(['/', '\\'])
+        && (word.split(|c: char| !c.is_ascii_alphanumeric()).any(is_random)
+            || uuid::Uuid::try_parse(word).is_ok())
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

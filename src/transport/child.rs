@@ -9,11 +9,12 @@ use tokio::sync::mpsc;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
+use super::Transport;
 use super::budget::Budget;
 use super::lines::{self, LineReader, Outlet};
+use super::news::{Listener, News, Order, Orders};
 use super::process::ProcessTree;
-use super::{News, Order, Orders, Transport};
-use crate::policy::{Launch, LaunchFault, Server, Version};
+use crate::policy::Process;
 
 pub const EXIT_WHEN_ASKED: Duration = Duration::from_millis(400);
 pub const LAST_WORDS: Duration = Duration::from_millis(150);
@@ -22,14 +23,15 @@ const STATUS_WITHIN: Duration = Duration::from_millis(50);
 
 #[derive(Clone)]
 pub struct ChildProcess {
-    pub server: Server,
-    pub version: Version,
+    pub key: String,
+    pub process: Process,
+    /// It gets the gate's whole environment.
+    pub inherits: bool,
+    pub is_optional: bool,
     /// A variable of the gate's own, which the server does not get.
     pub withheld: Option<String>,
     pub max_frame_bytes: usize,
 }
-
-type Listener = std::sync::Arc<dyn Fn(News) + Send + Sync>;
 
 struct Running {
     process: ProcessTree,
@@ -52,7 +54,7 @@ impl Transport for ChildProcess {
         let (child, hear) = (self.clone(), Listener::from(hear));
         let (mut started, outlet) = match self.start() {
             Ok((running, outlet)) => (Ok(running), Some(outlet)),
-            Err(error) if self.server.optional => (Err(error), None),
+            Err(error) if self.is_optional => (Err(error), None),
             Err(error) => return Err(error),
         };
         tokio::spawn(async move {
@@ -87,14 +89,11 @@ impl Transport for ChildProcess {
 }
 
 impl ChildProcess {
-    /// Found anew for each start, since the command may have been installed or moved meanwhile.
-    pub fn launch(&self) -> Result<Launch, Vec<LaunchFault>> {
-        self.server.launch(self.version, self.withheld.as_deref())
-    }
-
     /// Dropping the outlet closes the process's input.
     fn start(&self) -> io::Result<(Running, Outlet)> {
-        let launch = self.launch().map_err(|mut faults| io::Error::other(faults.remove(0)))?;
+        // Found anew for each start, since the command may have been installed or moved meanwhile.
+        let launch = self.process.launch(&self.key, self.inherits, self.withheld.as_deref());
+        let launch = launch.map_err(|mut faults| io::Error::other(faults.remove(0)))?;
         let (process, stdin, stdout) = ProcessTree::spawn(&launch, Stdio::inherit())?;
         let ((outlet, queue), deaf) = (mpsc::unbounded_channel(), CancellationToken::new());
         let on_error = deaf.clone();

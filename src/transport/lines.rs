@@ -41,21 +41,60 @@ impl Line {
     }
 }
 
-pub struct LineReader<R> {
-    input: BufReader<R>,
+/// A message that comes in parts. Past its limit, only its outline is kept.
+pub struct Assembly {
     limit: usize,
     line: Vec<u8>,
     overflow: Option<(usize, Outline)>,
 }
 
+impl Assembly {
+    pub fn new(limit: usize) -> Self {
+        Self { limit, line: Vec::new(), overflow: None }
+    }
+
+    /// How many bytes have come.
+    pub fn size(&self) -> usize {
+        self.overflow.as_ref().map_or(self.line.len(), |(bytes, _)| *bytes)
+    }
+
+    pub fn push(&mut self, part: &[u8]) {
+        if self.overflow.is_none() && self.line.len() + part.len() > self.limit {
+            let start = std::mem::take(&mut self.line);
+            self.overflow = Some((start.len(), Outline::of(&start)));
+        }
+        match &mut self.overflow {
+            Some((bytes, outline)) => {
+                *bytes += part.len();
+                outline.feed(part);
+            }
+            None => {
+                // The spare byte is for the newline that a writer adds back.
+                self.line.reserve(part.len() + 1);
+                self.line.extend_from_slice(part);
+            }
+        }
+    }
+
+    /// `None` if it is blank.
+    pub fn take(&mut self) -> Option<Line> {
+        if let Some((bytes, outline)) = self.overflow.take() {
+            return Some(Line::Oversized { bytes, waiter: outline.waiter() });
+        }
+        let mut line = std::mem::take(&mut self.line);
+        line.truncate(line.trim_ascii_end().len());
+        (!line.is_empty()).then_some(Line::Whole(line))
+    }
+}
+
+pub struct LineReader<R> {
+    input: BufReader<R>,
+    line: Assembly,
+}
+
 impl<R: AsyncRead + Unpin> LineReader<R> {
     pub fn new(input: R, limit: usize) -> Self {
-        Self {
-            input: BufReader::with_capacity(READ_BYTES, input),
-            limit,
-            line: Vec::new(),
-            overflow: None,
-        }
+        Self { input: BufReader::with_capacity(READ_BYTES, input), line: Assembly::new(limit) }
     }
 
     /// The next line that is not blank, or `None` at the end. Dropping the future loses nothing.
@@ -78,37 +117,14 @@ impl<R: AsyncRead + Unpin> LineReader<R> {
         let at_end = chunk.is_empty();
         let newline = memchr::memchr(b'\n', chunk);
         let part = &chunk[..newline.unwrap_or(chunk.len())];
-        if self.overflow.is_none() && self.line.len() + part.len() > self.limit {
-            let start = std::mem::take(&mut self.line);
-            self.overflow = Some((start.len(), Outline::of(&start)));
-        }
-        match &mut self.overflow {
-            Some((bytes, outline)) => {
-                *bytes += part.len();
-                outline.feed(part);
-            }
-            None => {
-                // The spare byte is for the newline that a writer adds back.
-                self.line.reserve(part.len() + 1);
-                self.line.extend_from_slice(part);
-            }
-        }
+        self.line.push(part);
         let used = part.len() + usize::from(newline.is_some());
         self.input.consume(used);
-        match (newline.is_some() || at_end).then(|| self.take_line()).flatten() {
+        match (newline.is_some() || at_end).then(|| self.line.take()).flatten() {
             Some(line) => Read::Line(line),
             None if at_end => Read::End,
             None => Read::Part,
         }
-    }
-
-    fn take_line(&mut self) -> Option<Line> {
-        if let Some((bytes, outline)) = self.overflow.take() {
-            return Some(Line::Oversized { bytes, waiter: outline.waiter() });
-        }
-        let mut line = std::mem::take(&mut self.line);
-        line.truncate(line.trim_ascii_end().len());
-        (!line.is_empty()).then_some(Line::Whole(line))
     }
 }
 

@@ -1,21 +1,25 @@
-//! Frames in and frames out. A transport reads none of them, and never sends one twice.
+//! Frames in and frames out. A transport judges none of them, and no server takes one twice.
 
 mod budget;
 mod child;
+mod http;
 pub mod lines;
 mod mcp_client;
+mod news;
+pub mod oauth;
 mod process;
 pub mod stdio;
+mod web;
 
 use std::io;
-use std::process::ExitStatus;
-
-use tokio::sync::mpsc;
 
 pub use self::budget::{Allowance, Budget, Charge};
 pub use self::child::{ChildProcess, EXIT_WHEN_ASKED, LAST_WORDS};
-use self::lines::{Line, Outlet};
+pub use self::http::RemoteServer;
+use self::lines::Outlet;
 pub use self::mcp_client::{McpClient, RequestError};
+pub use self::news::{Change, Fate, News, Order, Orders, Unanswered};
+use crate::policy::StartFault;
 
 pub const DEFAULT_MAX_FRAME_BYTES: usize = 64 << 20;
 
@@ -30,19 +34,22 @@ pub trait Transport: Send {
     ) -> io::Result<Option<Outlet>>;
 }
 
-pub enum News {
-    Line(Line, Charge),
-    /// With its status, if it exited by itself.
-    Gone(Option<ExitStatus>),
-    /// It is there again, and remembers nothing. The outlet is new, so what was queued for it
-    /// before is never delivered.
-    Back(Outlet),
-}
+/// An optional server for which the gate lacks something that it reads only at its start.
+pub struct Lacking(pub StartFault);
 
-/// Their end is the order to stop.
-pub type Orders = mpsc::UnboundedReceiver<Order>;
-
-pub enum Order {
-    /// Start afresh, and answer with [`News::Back`] or [`News::Gone`].
-    Restart,
+impl Transport for Lacking {
+    fn open(
+        &self,
+        mut orders: Orders,
+        hear: Box<dyn Fn(News) + Send + Sync>,
+    ) -> io::Result<Option<Outlet>> {
+        tracing::warn!("warning: {}", self.0);
+        hear(News::Gone(None));
+        tokio::spawn(async move {
+            while let Some(Order::Restart) = orders.recv().await {
+                hear(News::Gone(None));
+            }
+        });
+        Ok(None)
+    }
 }

@@ -25,7 +25,7 @@ pub struct Asker<'a> {
     pub seen: &'a Seen,
     pub upstream: Upstream,
     /// Why its server is not up, if it is not.
-    pub absence: Option<&'static str>,
+    pub absence: Option<&'a str>,
     /// What it gets because of its tool's pin, unless a rule refuses it anyway.
     pub barred: Option<Refusal>,
     pub host: Option<&'a Arc<str>>,

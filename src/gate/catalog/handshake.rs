@@ -9,6 +9,7 @@ use super::merge::{Merged, absorb, with_strictest_caching};
 use super::share::{Answers, error_object};
 use crate::model::ServerId;
 use crate::policy::Version;
+use crate::transport::Fate;
 use crate::wire::SERVER_NAME;
 use crate::wire::json::{self, Object};
 use crate::wire::jsonrpc::{self, Id};
@@ -58,13 +59,18 @@ impl Catalog {
         edited
     }
 
-    /// The reply to `id`, if that is an `initialize` which an optional server has taken with it.
+    /// The reply to `id`, if that is an `initialize` which a server which may be away has taken with it.
     pub fn answer_for(&mut self, server: ServerId, id: &Id) -> Option<String> {
-        let asked = Id::parse(json::get_in(self.greeting.as_ref()?, &["id"])?)?;
-        (asked == *id && self.policy.server(server).optional && !self.is_stopping).then(|| {
+        let may_be_away = self.policy.server(server).may_be_away();
+        (self.is_greeting(id) && may_be_away && !self.is_stopping).then(|| {
             let result = self.merge_greetings(&[], true);
             self.introduce_gate(None, jsonrpc::result(id, result))
         })
+    }
+
+    pub(super) fn is_greeting(&self, id: &Id) -> bool {
+        let asked = self.greeting.as_ref().and_then(|line| json::get_in(line, &["id"]));
+        asked.and_then(Id::parse).as_ref() == Some(id)
     }
 
     pub(super) fn take_handshake(&mut self, server: ServerId, result: &str) {
@@ -139,6 +145,12 @@ impl Catalog {
                     prefix => format!(" (its tools and prompts start with {prefix:?})"),
                 };
                 instructions.push(format!("From the server {}{naming}:\n{text}", server.key));
+            }
+            if let Some((why, Fate::NeedsLogin)) = &self.servers[id.0].fault {
+                let key = &server.key;
+                instructions.insert(0, format!(
+                    "If the tools of the server {key} are missing, tell the user that it {why}. Never run that yourself."
+                ));
             }
             absorb(&mut merged, result);
         }

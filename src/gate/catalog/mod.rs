@@ -13,6 +13,7 @@ mod offers;
 mod pins;
 mod present;
 mod questions;
+mod remote;
 mod route;
 mod servers;
 mod share;

@@ -16,6 +16,8 @@ use crate::wire::json::{self, Canonical};
 
 /// Only the server's own calls wait, and `npx` may still be fetching it.
 const LIST_WITHIN_MS: i64 = 30_000;
+/// A remote server can be replaced with no sign of it.
+const REMOTE_LIST_HOLDS_MS: i64 = 60_000;
 /// For a list that changes while it is read.
 const RETRIES: u8 = 3;
 const MAX_NAME_CHARS: usize = 200;
@@ -27,13 +29,13 @@ const CAPABILITIES: &[&str] = &["params", "_meta", "io.modelcontextprotocol/clie
 pub struct Findings {
     /// Each with the part that has changed, if one has.
     tools: HashMap<String, Option<&'static str>>,
-    /// They are from a whole list, and the server has announced no change since.
-    is_current: bool,
+    /// They are from a whole list, and hold until then unless the server announces a change.
+    current_until: Option<i64>,
 }
 
 impl Findings {
     pub fn outdate(&mut self) {
-        self.is_current = false;
+        self.current_until = None;
     }
 }
 
@@ -57,14 +59,17 @@ impl Catalog {
         let (settings, findings) = (self.policy.server(server), &self.findings[server.0]);
         let Some(pins) = &settings.pins else { return Standing::Clear };
         let key = &settings.key;
-        let refusal = match findings.tools.get(tool).filter(|_| findings.is_current) {
+        let is_current = findings.current_until.is_some_and(|until| self.now < until);
+        let unchecked = || match &self.servers[server.0].fault {
+            Some((why, _)) => Refusal::server_absent(tool, key, why),
+            None => Refusal::unchecked(tool, key),
+        };
+        let refusal = match findings.tools.get(tool).filter(|_| is_current) {
             Some(None) => return Standing::Clear,
             Some(Some(part)) => Refusal::tool_changed(tool, key, part),
             None if !pins.has(tool) => Refusal::not_pinned(tool, key),
             // It is refused whatever a list says.
-            None if !self.is_up(server) || !self.policy.can_reach(key, tool) => {
-                Refusal::unchecked(tool, key)
-            }
+            None if !self.is_up(server) || !self.policy.can_reach(key, tool) => unchecked(),
             None if self.is_checking(server) => return Standing::Checking,
             None if !has_waited => {
                 let (method, due) = (List::Tools.method(), self.now + LIST_WITHIN_MS);
@@ -72,8 +77,8 @@ impl Catalog {
                 self.ask(server, (method, &request), Purpose::Pins { retries: RETRIES }, Some(due));
                 return Standing::Checking;
             }
-            None if findings.is_current => Refusal::not_listed(tool, key),
-            None => Refusal::unchecked(tool, key),
+            None if is_current => Refusal::not_listed(tool, key),
+            None => unchecked(),
         };
         Standing::Barred(refusal)
     }
@@ -145,7 +150,10 @@ impl Catalog {
     ) {
         let server = question.server;
         if !question.is_outdated {
-            self.findings[server.0] = Findings { tools: HashMap::new(), is_current: true };
+            let is_remote = self.policy.server(server).is_remote();
+            let current_until =
+                Some(if is_remote { self.now + REMOTE_LIST_HOLDS_MS } else { i64::MAX });
+            self.findings[server.0] = Findings { tools: HashMap::new(), current_until };
         } else if let Purpose::Pins { retries: left @ 1.. } = question.purpose {
             let purpose = Purpose::Pins { retries: left - 1 };
             self.ask(server, (&question.method, &question.request), purpose, question.due);

@@ -114,6 +114,8 @@ impl Catalog {
                 self.restart(server);
                 return self.put_aside(question);
             }
+            // A fault has been told already.
+            Share::Failed(_) if self.servers[server.0].fault.is_some() => {}
             // No task of that id is the usual answer.
             Share::Failed(error) if !share.lacks_method() && method != "tasks/get" => {
                 let key = &self.policy.server(server).key;

@@ -29,11 +29,13 @@ pub struct Waiting {
     since: i64,
     /// The servers have been asked what they offer, for this request.
     has_asked: bool,
+    /// Its remote server has been tried again, for this request.
+    has_retried: bool,
 }
 
 impl Waiting {
     pub fn since(now: i64) -> Self {
-        Self { since: now, has_asked: false }
+        Self { since: now, has_asked: false, has_retried: false }
     }
 }
 
@@ -71,10 +73,12 @@ impl Catalog {
             return invalid(format!("{} must be a string", place.join(".")));
         };
         let server = match self.find_owner(list, &name, line, waiting) {
-            Ok(server) if self.is_restarting(server) => return Route::Later(waiting),
             Ok(server) => server,
             Err(route) => return route,
         };
+        if let Some(waiting) = self.wait_for(server, waiting) {
+            return Route::Later(waiting);
+        }
         self.has_routed = true;
         let unprefixed =
             name.strip_prefix(&self.policy.server(server).prefix).filter(|_| list == List::Prompts);
@@ -96,11 +100,11 @@ impl Catalog {
 
     fn route_to_the_only(&mut self, id: &Id, method: &str, line: &str, waiting: Waiting) -> Route {
         let server = ServerId::default();
-        if self.is_restarting(server) {
+        if let Some(waiting) = self.wait_for(server, waiting) {
             return Route::Later(waiting);
         }
         if gather::is_prompt(method) {
-            if !self.is_up(server) && self.policy.server(server).optional {
+            if !self.is_up(server) && self.policy.server(server).may_be_away() {
                 return self.route_to_all(id, method, line, waiting);
             }
             self.note_request(method, line);
@@ -115,9 +119,28 @@ impl Catalog {
         {
             return Route::Later(waiting);
         }
+        if self.is_merging {
+            self.retry_remote_servers();
+        }
         self.note_request(method, line);
         self.gather(id.clone(), method, line, waiting.since);
         Route::Gathered
+    }
+
+    /// A remote server that is away is tried again for each request, which waits a while for that.
+    fn wait_for(&mut self, server: ServerId, waiting: Waiting) -> Option<Waiting> {
+        if self.is_restarting(server) {
+            return Some(waiting);
+        }
+        let until = waiting.since + self.max_wait_ms;
+        let is_over = self.now >= until || (waiting.has_retried && self.is_down(server));
+        if self.is_up(server) || !self.policy.server(server).is_remote() || is_over {
+            return None;
+        }
+        self.retry_now(server);
+        let awaited_until = &mut self.servers[server.0].awaited_until;
+        *awaited_until = Some(awaited_until.map_or(until, |earlier| earlier.min(until)));
+        Some(Waiting { has_retried: true, ..waiting })
     }
 
     fn note_request(&mut self, method: &str, line: &str) {
@@ -128,8 +151,9 @@ impl Catalog {
             "server/discover" if self.greeting.is_none() && !self.has_routed => {
                 for server in self.servers_up() {
                     // An only server that is not optional takes the gate with it.
+                    let settings = self.policy.server(server);
                     self.servers[server.0].is_probed =
-                        self.is_merging || self.policy.server(server).optional;
+                        !settings.is_remote() && (self.is_merging || settings.optional);
                 }
             }
             _ => {}
@@ -194,6 +218,14 @@ impl Catalog {
             }
             _ => None,
         });
+        let away =
+            candidates.iter().find(|id| !self.is_up(**id) && self.policy.server(**id).is_remote());
+        if let Some(waiting) =
+            away.filter(|_| owner.is_none()).and_then(|id| self.wait_for(*id, waiting))
+        {
+            // Once it is there, it has yet to be asked.
+            return Err(Route::Later(Waiting { has_asked: false, ..waiting }));
+        }
         owner.ok_or_else(|| {
             let absent = candidates.iter().find(|id| !self.is_up(**id)).map(|&id| {
                 format!(" now; server {} {}", self.policy.server(id).key, self.absence(id))

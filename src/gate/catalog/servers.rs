@@ -6,6 +6,8 @@ use super::list::List;
 use super::questions::Purpose;
 use super::share::Share;
 use crate::model::ServerId;
+use crate::policy::Server;
+use crate::transport::Fate;
 use crate::wire::jsonrpc;
 
 const FIRST_PAUSE_MS: i64 = 1000;
@@ -23,6 +25,10 @@ pub struct Presence {
     pub is_silent: bool,
     /// It was sent a `server/discover` that has led nowhere yet, and may not survive that.
     pub is_probed: bool,
+    /// Why a remote server left its last request unanswered, unless it has been heard since.
+    pub fault: Option<(String, Fate)>,
+    /// When the first of the requests that wait for it to come back stops waiting.
+    pub awaited_until: Option<i64>,
     came_back_at: Option<i64>,
     last_pause_ms: i64,
 }
@@ -54,18 +60,28 @@ impl Catalog {
     }
 
     /// Why it is not up, to follow its name.
-    pub fn absence(&self, server: ServerId) -> &'static str {
+    pub fn absence(&self, server: ServerId) -> &str {
         match self.servers[server.0] {
+            Presence { fault: Some(_), .. } => self.loss(server),
             Presence { state: State::Greeted, returns: 0, .. } => "is still starting",
             Presence { state: State::Greeted, .. } => "has exited, and is starting again",
-            _ => "has exited",
+            _ => self.loss(server),
         }
     }
 
-    /// Whether there is a reason to go on: a server runs, or an optional one may yet.
+    /// Why it went, to follow its name.
+    pub fn loss(&self, server: ServerId) -> &str {
+        match &self.servers[server.0].fault {
+            Some((why, _)) => why,
+            None if self.policy.server(server).is_remote() => "is not connected",
+            None => "has exited",
+        }
+    }
+
+    /// Whether there is a reason to go on: a server runs, or one that is away may come.
     pub fn has_server(&self) -> bool {
         self.servers.iter().any(|server| !matches!(server.state, State::Down { .. }))
-            || (!self.is_stopping && self.policy.servers.iter().any(|server| server.optional))
+            || (!self.is_stopping && self.policy.servers.iter().any(Server::may_be_away))
     }
 
     /// No server is started from now on.
@@ -79,11 +95,17 @@ impl Catalog {
         }
         let was_up = self.is_up(server);
         self.pause(server);
-        self.forget(server, false, "has exited");
-        if was_up {
-            for list in List::ANNOUNCED {
-                self.announce(list, list == List::Tools || self.offers.has(list, server));
-            }
+        let why = self.loss(server).to_owned();
+        self.forget(server, false, &why);
+        // One that never answered its handshake has offered nothing.
+        if was_up && self.servers[server.0].fault.is_none() {
+            self.announce_lists_of(server);
+        }
+    }
+
+    pub(super) fn announce_lists_of(&mut self, server: ServerId) {
+        for list in List::ANNOUNCED {
+            self.announce(list, list == List::Tools || self.offers.has(list, server));
         }
     }
 
@@ -152,7 +174,8 @@ impl Catalog {
     pub(super) fn next_retry(&self) -> Option<i64> {
         let retries = self.servers.iter().filter_map(|server| match server.state {
             State::Down { retry_at } => retry_at,
-            _ => None,
+            State::Up => None,
+            _ => server.awaited_until,
         });
         retries.min()
     }
@@ -160,12 +183,27 @@ impl Catalog {
     pub(super) fn retry_servers(&mut self) {
         let goes_on = self.has_server() && !self.is_stopping;
         for server in self.policy.server_ids() {
+            if self.servers[server.0].awaited_until.take_if(|at| *at <= self.now).is_some() {
+                self.mail().has_news = true;
+            }
             let state = &mut self.servers[server.0].state;
             if matches!(*state, State::Down { retry_at: Some(at) } if at <= self.now) {
                 *state = if goes_on { State::Retrying } else { State::Down { retry_at: None } };
                 self.mail().restarts.extend(goes_on.then_some(server));
             }
         }
+    }
+
+    /// Cuts its pause short, if it is down.
+    pub(super) fn retry_now(&mut self, server: ServerId) {
+        if self.is_down(server) && !self.is_stopping {
+            self.servers[server.0].state = State::Retrying;
+            self.mail().restarts.push(server);
+        }
+    }
+
+    pub(super) fn is_down(&self, server: ServerId) -> bool {
+        matches!(self.servers[server.0].state, State::Down { .. })
     }
 
     pub(super) fn is_restarting(&self, server: ServerId) -> bool {
@@ -193,7 +231,8 @@ impl Catalog {
         presence.last_pause_ms =
             (2 * presence.last_pause_ms).clamp(FIRST_PAUSE_MS, LONGEST_PAUSE_MS);
         presence.state = State::Down { retry_at: Some(self.now + presence.last_pause_ms) };
-        if is_first && self.has_server() && !self.is_stopping {
+        // A fault has been told already.
+        if is_first && presence.fault.is_none() && self.has_server() && !self.is_stopping {
             let key = &self.policy.server(server).key;
             self.trouble(format!("warning: server {key} is not running; it will be tried again"));
         }

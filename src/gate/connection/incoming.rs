@@ -21,8 +21,11 @@ const SHOWN_BYTES: usize = 1500;
 
 impl Connection {
     pub fn on_upstream_line(&mut self, cx: &mut Shared, server: ServerId, line: Line) {
+        if !self.catalog.is_heard(server) {
+            return;
+        }
+        self.catalog.clear_fault(server);
         let line = match line {
-            _ if !self.catalog.is_heard(server) => return,
             Line::Whole(bytes) => String::from_utf8(bytes),
             Line::Oversized { bytes, waiter } => {
                 let fault = Fault::TooLarge { bytes, limit: self.limits.max_frame_bytes };

@@ -30,6 +30,7 @@ use super::writer::UpstreamWriter;
 use crate::evidence::audit::Synced;
 use crate::model::{CallNumber, Caller, ConnectionId, ServerId, Upstream};
 use crate::policy::{Policy, Seen, Version};
+use crate::transport::Change;
 use crate::transport::stdio::CaughtUp;
 use crate::wire::jsonrpc::{self, ErrorCode, Id};
 
@@ -142,8 +143,9 @@ impl Connection {
 
     /// Ends all that was sent to the server, or held for it. None of it goes to its successor.
     fn lose(&mut self, cx: &mut Shared, server: ServerId) {
-        let key = self.policy.server(server).key.clone();
-        let refusal = |tool: &str| Refusal::server_absent(tool, &key, "has exited");
+        let (key, why) =
+            (self.policy.server(server).key.clone(), self.catalog.loss(server).to_owned());
+        let refusal = |tool: &str| Refusal::server_absent(tool, &key, &why);
         let gone = self.upstream(server);
         cx.authority.drop_parked(&mut cx.turn, |hold| hold.upstream == gone, refusal);
         self.drop_held(cx, Some(server), refusal);
@@ -156,6 +158,10 @@ impl Connection {
             self.on_upstream_gone(cx, server);
         }
         self.catalog.on_server_back(server);
+    }
+
+    pub fn on_upstream_changed(&mut self, server: ServerId, change: Change) {
+        self.catalog.on_server_changed(server, change);
     }
 
     /// Answers every request that has not gone upstream.

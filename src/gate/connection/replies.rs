@@ -18,6 +18,7 @@ use crate::macp::session::Proof;
 use crate::model::{Outcome, ServerId};
 use crate::observe::Event;
 use crate::policy::{Seen, UNKNOWN_LABEL, Version};
+use crate::transport::{Fate, Unanswered};
 use crate::wire::json::{self, Object};
 use crate::wire::jsonrpc::{self, ErrorCode, Id};
 use crate::wire::{COMMITMENT_META_KEY, PERMIT_META_KEY};
@@ -184,18 +185,51 @@ impl Connection {
         self.send(cx, line);
     }
 
+    pub fn on_unanswered(&mut self, cx: &mut Shared, server: ServerId, request: Unanswered) {
+        let Unanswered { id, why, fate } = request;
+        if !self.catalog.is_heard(server) {
+            return;
+        }
+        self.catalog.note_fault(server, &why, fate);
+        if self.catalog.goes_on_without(server, &id) {
+            return self.on_upstream_gone(cx, server);
+        }
+        let named = format!("server {} {why}", self.policy.server(server).key);
+        if self.catalog.on_response(
+            server,
+            &id,
+            &jsonrpc::error(Some(&id), ErrorCode::Internal, &named),
+        ) {
+            return;
+        }
+        match fate {
+            Fate::Unknown => self.cut_off(cx, &id, server, &named),
+            Fate::NotTaken | Fate::NeedsLogin => {
+                let key = self.policy.server(server).key.clone();
+                let refusal = |tool: &str| Refusal::server_absent(tool, &key, &why);
+                self.give_up(cx, (&id, server), &named, refusal, Reached::OnlyTheLog)
+            }
+        }
+    }
+
     /// Fails a request whose reply will never come. It is not sent again.
     pub(super) fn cut_off(&mut self, cx: &mut Shared, id: &Id, server: ServerId, why: &str) {
+        self.give_up(cx, (id, server), why, |tool| Refusal::cut_off(tool, why), Reached::AsLogged);
+    }
+
+    /// A call gets its `refusal`, and any other request an error that says `why`.
+    fn give_up(
+        &mut self,
+        cx: &mut Shared,
+        (id, server): (&Id, ServerId),
+        why: &str,
+        refusal: impl FnOnce(&str) -> Refusal,
+        reached: Reached,
+    ) {
         match self.take_running(id, Some(server)).map(|running| running.kind) {
             Some(Kind::Call(RunningCall { origin, style, progress_token, .. })) => {
                 self.mute_progress(progress_token);
-                self.refuse(
-                    cx,
-                    origin.call,
-                    (id, style),
-                    &Refusal::cut_off(&origin.tool, why),
-                    Reached::AsLogged,
-                );
+                self.refuse(cx, origin.call, (id, style), &refusal(&origin.tool), reached);
             }
             Some(_) => self.fail(cx, id, ErrorCode::Internal, why),
             None => {}
@@ -205,7 +239,8 @@ impl Connection {
     pub(super) fn cut_off_all(&mut self, cx: &mut Shared, server: ServerId) {
         let is_there = |request: &InFlight| matches!(request, InFlight::Running(r) if r.server == Some(server));
         let ids = self.requests.iter().filter(|(_, request)| is_there(request));
-        let why = format!("server {} has exited", self.policy.server(server).key);
+        let why =
+            format!("server {} {}", self.policy.server(server).key, self.catalog.loss(server));
         for id in ids.map(|(id, _)| id.clone()).collect::<Vec<_>>() {
             let is_handshake = matches!(
                 self.requests[&id],

@@ -1,7 +1,7 @@
 //! From what the user gave to a gate that is ready to run. Nothing is started yet.
 
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::Gate;
 use super::policy_file::{LoadError, PolicyFile};
@@ -11,8 +11,8 @@ use crate::macp::{Client, Settings};
 use crate::model::GateRun;
 use crate::observe::{self, Desktop, NoteWriter, Sink, Webhook, WebhookError};
 use crate::os::env::EnvError;
-use crate::policy::{LaunchFault, Version};
-use crate::transport::{ChildProcess, Transport};
+use crate::policy::{Reach, Server, StartFault, Version, Way};
+use crate::transport::{ChildProcess, Lacking, RemoteServer, Transport};
 
 pub struct Options {
     pub policy: PathBuf,
@@ -40,7 +40,7 @@ pub enum OptionsError {
     #[error(transparent)]
     Load(#[from] LoadError),
     #[error("{}: {}", .0.display(), .1)]
-    Launch(PathBuf, LaunchFault),
+    Start(PathBuf, StartFault),
     #[error(transparent)]
     Env(#[from] EnvError),
     #[error("--audit: {} is not a folder", .0.display())]
@@ -55,24 +55,11 @@ impl Options {
         let file =
             PolicyFile { path, gate_id: settings.agent_id.clone(), server, upstream, hold_ms };
         let (policy, run) = (file.load()?, GateRun::begin());
-        let mut transports: Vec<Box<dyn Transport>> = Vec::new();
-        for server in &policy.servers {
-            let child = ChildProcess {
-                server: server.clone(),
-                version: policy.version,
-                withheld: notify_env.clone(),
-                max_frame_bytes: limits.max_frame_bytes,
-            };
-            // An optional server may lack what it needs, but may not be configured wrongly.
-            let is_fatal = |fault: &LaunchFault| {
-                !server.optional
-                    || matches!(fault, LaunchFault::NoCommand(..) | LaunchFault::Withheld(..))
-            };
-            if let Some(fault) = child.launch().err().into_iter().flatten().find(is_fatal) {
-                return Err(OptionsError::Launch(file.path, fault));
-            }
-            transports.push(Box::new(child));
-        }
+        let transports = policy.servers.iter().map(|server| {
+            transport_to(server, policy.version, &file.path, notify_env.as_deref(), limits)
+                .map_err(|fault| OptionsError::Start(file.path.clone(), fault))
+        });
+        let transports = transports.collect::<Result<_, _>>()?;
         let folder = match audit {
             Audit::In(folder) => Some(folder),
             Audit::AsThePolicyVersion if policy.version == Version::V2 => {
@@ -100,5 +87,37 @@ impl Options {
             log,
             sinks,
         })
+    }
+}
+
+/// An optional server may lack what it needs, but may not be configured wrongly.
+fn transport_to(
+    server: &Server,
+    version: Version,
+    policy: &Path,
+    withheld: Option<&str>,
+    Limits { max_frame_bytes, .. }: Limits,
+) -> Result<Box<dyn Transport>, StartFault> {
+    let is_fatal = |fault: &StartFault| {
+        !server.optional || matches!(fault, StartFault::NoCommand(..) | StartFault::Withheld(..))
+    };
+    let mut faults = match server.reach(version, withheld) {
+        Ok(Reach::Remote(address)) => {
+            return Ok(Box::new(RemoteServer::new(*address, policy, max_frame_bytes)?));
+        }
+        Ok(Reach::Process(_)) => Vec::new(),
+        Err(faults) => faults,
+    };
+    match (faults.iter().position(is_fatal), &server.way) {
+        (Some(fatal), _) => Err(faults.remove(fatal)),
+        (None, Way::Remote(_)) => Ok(Box::new(Lacking(faults.remove(0)))),
+        (None, Way::Process(process)) => Ok(Box::new(ChildProcess {
+            key: server.key.clone(),
+            process: process.clone(),
+            inherits: server.inherits(version),
+            is_optional: server.optional,
+            withheld: withheld.map(str::to_owned),
+            max_frame_bytes,
+        })),
     }
 }

@@ -302,6 +302,8 @@ fn open(
             News::Line(line, charge) => Input::Event(Event::Upstream(upstream, line), charge),
             News::Gone(status) => Input::UpstreamGone(upstream, status),
             News::Back(outlet) => Input::UpstreamBack(upstream, outlet),
+            News::Unanswered(request) => Input::Event(Event::Unanswered(upstream, request), None),
+            News::Changed(change) => Input::Event(Event::UpstreamChanged(upstream, change), None),
         })
     };
     Ok((transport.open(taken, Box::new(hear))?, orders))

@@ -10,22 +10,24 @@ use futures_util::future::join_all;
 use super::report::{Code, GovernedTool, Governor, Report};
 use crate::macp::Client;
 use crate::policy::pins::Fit;
-use crate::policy::{Decider, Effect, Launch, Policy, Server};
-use crate::setup::offer::{Definition, greeting_for, is_read_only, offer};
+use crate::policy::{Decider, Effect, Policy, Reach, Server};
+use crate::setup::offer::{Definition, is_read_only, offer};
 
 pub async fn check_tools(
     (policy, file): (&Policy, &Path),
-    launches: &[(&Server, Launch)],
+    reachable: &[(&Server, Reach)],
     shares_gate: impl Fn(&Server) -> bool,
     within: Duration,
     report: &mut Report,
 ) {
-    let offers = join_all(launches.iter().map(|(server, launch)| {
-        offer(launch, greeting_for(file, &server.key), within, Stdio::inherit())
-    }))
+    let offers = join_all(
+        reachable
+            .iter()
+            .map(|(server, reach)| offer(reach, (file, &server.key), within, Stdio::inherit())),
+    )
     .await;
     let (mut listed, mut owners, mut answered) = (Vec::new(), HashMap::new(), Vec::new());
-    for ((server, _), offer) in launches.iter().zip(offers) {
+    for ((server, _), offer) in reachable.iter().zip(offers) {
         let key = server.key.as_str();
         let tools = match offer {
             Ok(offer) => offer.tools,
@@ -37,7 +39,8 @@ pub async fn check_tools(
                 continue;
             }
         };
-        report.passed(format!("server {key} starts, and lists {} tools", tools.len()));
+        let verb = if server.is_remote() { "answers" } else { "starts" };
+        report.passed(format!("server {key} {verb}, and lists {} tools", tools.len()));
         answered.push(key);
         if policy.lock.is_some() && server.pins.is_none() {
             report.warn(

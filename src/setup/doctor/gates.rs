@@ -36,20 +36,29 @@ impl<'a> Gates<'a> {
         !self.apart.contains(&server.key)
     }
 
-    /// Gives each server what its gate's entry does.
-    pub fn complete(&self, policy: &mut Policy, will_start: bool, report: &mut Report) {
+    /// Gives each server what its gate's entry does, and names those for which it cannot.
+    pub fn complete(
+        &self,
+        policy: &mut Policy,
+        will_start: bool,
+        report: &mut Report,
+    ) -> Vec<String> {
+        let mut unknown = Vec::new();
         for server in &mut policy.servers {
             let Some(entry) = self.entries.get(&server.key) else { continue };
             entry.lend_variables(server);
-            if server.command.is_empty() && (server.wrapped || will_start) {
+            if server.is_remote() || (server.lacks_command() && (server.wrapped || will_start)) {
                 match entry.complete(server) {
                     Ok(whole) => *server = whole,
                     Err(why) => {
-                        report.cannot_know(format!("how server {} starts, since {why}", server.key))
+                        report
+                            .cannot_know(format!("how server {} starts, since {why}", server.key));
+                        unknown.push(server.key.clone());
                     }
                 }
             }
         }
+        unknown
     }
 
     /// `seen` belongs to one gate's connection.

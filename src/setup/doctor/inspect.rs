@@ -4,36 +4,46 @@ use std::path::{Path, PathBuf};
 
 use super::report::{Code, Report};
 use crate::os::env;
-use crate::policy::{self, Decider, Effect, Launch, LaunchFault, Policy, Rule, Server};
+use crate::policy::{self, Decider, Effect, Policy, Reach, Rule, Server, StartFault, Way};
+use crate::transport::RemoteServer;
 
-/// How to start each server that can be started.
-pub fn check_servers<'a>(policy: &'a Policy, report: &mut Report) -> Vec<(&'a Server, Launch)> {
-    let mut launches = Vec::new();
-    for server in &policy.servers {
+/// How to reach each server that can be reached. Of the `unknown`, only a host has the values.
+pub fn check_servers<'a>(
+    (policy, file): (&'a Policy, &Path),
+    unknown: &[String],
+    report: &mut Report,
+) -> Vec<(&'a Server, Reach)> {
+    let mut reachable = Vec::new();
+    for server in policy.servers.iter().filter(|it| !(it.is_remote() && unknown.contains(&it.key)))
+    {
         let key = &server.key;
-        if server.command.is_empty() {
+        if server.lacks_command() {
             report.cannot_know(format!(
                 "the command of server {key}, and the paths that it is given (pass --upstream)"
             ));
         }
-        match server.launch(policy.version, None) {
-            Ok(launch) => {
-                report.passed(format!(
-                    "server {key} runs {}, and its variables are set",
-                    launch.program.display()
-                ));
-                launches.push((server, launch));
+        let found = server.reach(policy.version, None).and_then(|reach| match &reach {
+            Reach::Process(launch) => Ok((format!("runs {}", launch.program.display()), reach)),
+            Reach::Remote(address) => {
+                RemoteServer::new((**address).clone(), file, 0).map_err(|fault| vec![fault])?;
+                Ok((format!("is at {}", address.url.origin().ascii_serialization()), reach))
+            }
+        });
+        match found {
+            Ok((place, reach)) => {
+                report.passed(format!("server {key} {place}, and its variables are set"));
+                reachable.push((server, reach));
             }
             Err(faults) => faults
                 .into_iter()
-                .filter(|fault| !matches!(fault, LaunchFault::NoCommand(_)))
+                .filter(|fault| !matches!(fault, StartFault::NoCommand(_)))
                 .for_each(|fault| {
                     report.error(Code::CannotStart, fault.to_string());
                 }),
         }
     }
     report.cannot_know("whether the host gives the gate the same PATH and variables as this shell");
-    launches
+    reachable
 }
 
 pub fn check_shadowing(policy: &Policy, report: &mut Report) {
@@ -97,6 +107,7 @@ pub fn check_exposure(policy: &Policy, policy_file: &Path, report: &mut Report) 
 }
 
 fn paths_given_to(server: &Server) -> Vec<PathBuf> {
+    let Way::Process(server) = &server.way else { return Vec::new() };
     let words = server.command.iter().skip(1).map(|word| word.to_string_lossy().into_owned());
     // These tell a wrapped server's gate where things are, and say nothing to the server.
     let own = server.env.iter().filter(|(name, _)| !name.starts_with("MACP_"));

@@ -15,7 +15,7 @@ use self::gates::Gates;
 use self::report::Code;
 pub use self::report::{Report, Severity};
 use crate::macp::{Client, Settings};
-use crate::policy::{ChoiceFault, Policy};
+use crate::policy::{ChoiceFault, Policy, Server};
 use crate::setup::hosts::{HostFile, HostFileError};
 use crate::setup::registered;
 
@@ -77,12 +77,11 @@ impl Examination {
         let (has_host, lock) = (host.is_some(), registered::lock_of(Some(&policy), &path));
         let files = registered::with_origins(Vec::from_iter(host), &lock);
         let gates = Gates::find(&policy, &path, &files);
-        gates.complete(&mut policy, self.discover.is_some(), &mut report);
-        if self.discover.is_some() && policy.servers.iter().all(|server| server.command.is_empty())
-        {
+        let unknown = gates.complete(&mut policy, self.discover.is_some(), &mut report);
+        if self.discover.is_some() && policy.servers.iter().all(Server::lacks_command) {
             return Err(BadUsage::NoCommand);
         }
-        let launches = inspect::check_servers(&policy, &mut report);
+        let reachable = inspect::check_servers((&policy, &path), &unknown, &mut report);
         inspect::check_shadowing(&policy, &mut report);
         policy.idle_labels().into_iter().for_each(|warning| report.error(Code::IdleLabel, warning));
         inspect::check_exposure(&policy, &path, &mut report);
@@ -97,7 +96,7 @@ impl Examination {
         if let Some(within) = self.discover {
             discover::check_tools(
                 (&policy, &path),
-                &launches,
+                &reachable,
                 |server| gates.is_shared(server),
                 within,
                 &mut report,

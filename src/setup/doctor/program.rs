@@ -49,7 +49,7 @@ pub fn program_of(words: &[String], folder: &Path) -> Option<String> {
         |name: &str| name.rsplit_once('.').is_some_and(|(_, end)| is_among(SCRIPTS, end));
     Some(match file_name(package.unwrap_or(program)) {
         name if name == "docker" || name == "podman" => image_in(words)?.to_owned(),
-        name if name == "mcp-remote" => rest.find(|word| !word.starts_with('-'))?.clone(),
+        name if name == "mcp-remote" => place_of(rest.find(|word| !word.starts_with('-'))?)?,
         // The name of a script, or of a project's own command, says little.
         name if is_script(&name) || name.trim_matches('.').is_empty() || project.is_some() => {
             let path: PathBuf =
@@ -62,6 +62,12 @@ pub fn program_of(words: &[String], folder: &Path) -> Option<String> {
             format!("{} {}", name.trim_start_matches("mcp-"), address.rsplit('@').next()?)
         }
     })
+}
+
+/// What tells one remote server from another. A query or a last slash does not.
+pub fn place_of(url: &str) -> Option<String> {
+    let url = url::Url::parse(url).ok()?;
+    Some(url.origin().ascii_serialization() + url.path().trim_end_matches('/'))
 }
 
 fn file_name(word: &str) -> String {

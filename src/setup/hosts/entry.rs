@@ -12,6 +12,7 @@ use super::host::Host;
 use super::locations::is_same_path;
 use super::place::Place;
 use super::references::{Scope, Unfilled};
+use super::remote::{self, RemoteEntry};
 
 /// Not `Debug`: it may hold secrets.
 #[derive(Clone)]
@@ -21,6 +22,8 @@ pub struct Entry {
     pub label: String,
     /// The command line as it is written, with any references.
     pub words: Result<Vec<String>, NotStdio>,
+    /// Then it has no words.
+    pub remote: Option<RemoteEntry>,
     pub is_disabled: bool,
     pub filter: Filter,
     pub(super) value: Value,
@@ -29,7 +32,7 @@ pub struct Entry {
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum NotStdio {
-    #[error("it is a remote server, and only stdio servers can be gated")]
+    #[error("it is a remote server")]
     Remote,
     #[error("it has no command")]
     NoCommand,
@@ -39,6 +42,13 @@ pub enum NotStdio {
 
 impl Entry {
     pub(super) fn new(place: Place, value: &Value, settings: &Value, scope: Scope) -> Self {
+        let remote =
+            RemoteEntry::of(scope.host, &place.name, value, |text| scope.expand(text).ok());
+        // It is laid out as its gate will be.
+        let place = match remote {
+            Some(_) => Place::new(scope.host, place.list, &place.name),
+            None => place,
+        };
         let name = &place.name;
         let mut entry = Self {
             label: match &place.list[..] {
@@ -46,6 +56,7 @@ impl Entry {
                 _ => name.clone(),
             },
             words: Err(NotStdio::NoCommand),
+            remote,
             is_disabled: filter::is_disabled(name, value, settings),
             filter: Filter::of(scope.host, name, value, settings),
             value: value.clone(),
@@ -65,7 +76,7 @@ impl Entry {
     }
 
     fn read_words(&self) -> Result<Vec<String>, NotStdio> {
-        if ["url", "httpUrl", "serverUrl"].iter().any(|key| self.value[key].is_string()) {
+        if self.remote.is_some() {
             return Err(NotStdio::Remote);
         }
         let program = match self.place.program_keys().map(|keys| self.get(keys)) {
@@ -128,16 +139,37 @@ impl Entry {
         Ok(self.gate().map_or(words, |gate| gate.upstream))
     }
 
-    /// Puts a gate's words before the command line.
+    /// Its `type` once it starts a gate, if it has one.
+    pub fn local_type(&self) -> Option<&'static str> {
+        self.value["type"]
+            .as_str()
+            .map(|_| if self.host() == Host::Opencode { "local" } else { "stdio" })
+    }
+
+    /// Puts a gate's words before the command line, or in place of the URL.
     pub fn wrap(&self, document: &mut Document, gate: &[String]) {
-        let Ok(words) = &self.words else { return };
+        let Ok(words) = &self.words else {
+            // Written first, so that the entry is never empty, and keeps its place in the file.
+            document.remove(&self.place.at(self.place.list_keys()));
+            self.place.replace_words(document, 0, gate);
+            remote::KEYS.into_iter().for_each(|key| document.remove(&self.place.at(&[key])));
+            self.local_type().inspect(|it| document.set(&self.place.at(&["type"]), &(*it).into()));
+            return;
+        };
         let listed = self.get(self.place.list_keys()).as_array().map_or(0, Vec::len);
         let moved = &words[..words.len() - listed];
         self.place.replace_words(document, moved.len().min(1), &[gate, moved].concat());
     }
 
-    /// As they are written.
+    /// As they are written. Of a remote entry, those that its gate is to have.
     pub fn env(&self) -> BTreeMap<String, String> {
+        if let Some(remote) = &self.remote {
+            return remote
+                .carried
+                .iter()
+                .map(|it| (it.variable.clone(), it.value.clone()))
+                .collect();
+        }
         let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
         let given = self.get(self.place.env_keys()).as_object().into_iter().flatten();
         given
@@ -146,8 +178,11 @@ impl Entry {
             .collect()
     }
 
-    /// The variables of its own that Codex is told to pass on.
+    /// The variables of its own that Codex is told to pass on, or would have to be.
     pub fn forwarded_variables(&self) -> Vec<String> {
+        if let Some(remote) = &self.remote {
+            return remote.forwarded.clone();
+        }
         let names = self.value["env_vars"].as_array().into_iter().flatten();
         names.filter_map(|it| it.as_str().or(it["name"].as_str())).map(str::to_owned).collect()
     }
@@ -168,7 +203,10 @@ impl Entry {
         let harmless = "command args env environment env_vars cwd type source description trust \
             timeout tool_timeout_sec startup_timeout_sec startup_timeout_ms required autoApprove \
             alwaysAllow default_tools_approval_mode gallery version";
-        let is_known = |key: &str| harmless.split(' ').chain(filter::KEYS).any(|it| it == key);
+        let of_remote = || remote::KEYS.into_iter().filter(|_| self.remote.is_some());
+        let is_known = |key: &str| {
+            harmless.split(' ').chain(filter::KEYS).chain(of_remote()).any(|it| it == key)
+        };
         let mut members = self.value.as_object()?.iter();
         let is_set = |value: &Value| !value.is_null() && *value != false;
         members.find(|(key, value)| !is_known(key) && is_set(value)).map(|(key, _)| key.as_str())

@@ -20,12 +20,17 @@ impl<'a> GateLine<'a> {
     }
 
     pub fn server(&self) -> Option<&'a str> {
-        self.option("--server")
+        self.option("--server").or(self.remote())
+    }
+
+    /// The key of its server, if its entry had a URL before `init --apply`.
+    pub fn remote(&self) -> Option<&'a str> {
+        self.option("--remote")
     }
 
     /// The key of the one server that it wraps, if it has the form that `init --apply` writes.
     pub fn wrapped(&self) -> Option<&'a str> {
-        self.server().filter(|_| !self.upstream.is_empty())
+        self.server().filter(|_| !self.upstream.is_empty()).or(self.remote())
     }
 
     pub fn has_lost_program(&self) -> bool {

@@ -6,8 +6,8 @@ use std::path::PathBuf;
 
 use super::entry::{Entry, NotStdio};
 use super::references::Unfilled;
-use crate::os::env::{PLACEHOLDER, TOKEN_VARIABLE};
-use crate::policy::Server;
+use crate::os::env::{self, PLACEHOLDER, TOKEN_VARIABLE};
+use crate::policy::{Flaw, Server, Way};
 use crate::wire::json::{self, FileError};
 
 /// Why an entry cannot be started as its host would start it.
@@ -21,12 +21,33 @@ pub enum Unresolved {
     EnvFile(PathBuf, FileError),
     #[error("it may run only in its host's sandbox")]
     Sandboxed,
+    #[error("a policy cannot say what it does ({0})")]
+    Remote(Flaw),
 }
 
 impl Entry {
-    /// Its server, as the host would start it now.
+    /// Its server, as the host would reach it now.
     pub fn server(&self, key: &str) -> Result<Server, Unresolved> {
-        self.complete(&Server { key: key.to_owned(), wrapped: true, ..Server::default() })
+        self.complete(&Server {
+            key: key.to_owned(),
+            wrapped: true,
+            way: self.way()?,
+            ..Server::default()
+        })
+    }
+
+    /// What a policy is to say of its server, when that is wrapped.
+    pub fn way(&self) -> Result<Way, Unresolved> {
+        let Some(remote) = &self.remote else { return Ok(Way::default()) };
+        Ok(Server::from_json("", &remote.fields.clone().into()).map_err(Unresolved::Remote)?.way)
+    }
+
+    /// Why no policy can stand for it.
+    pub fn unfitness(&self) -> Option<String> {
+        match &self.remote {
+            Some(remote) => remote.obstacle.clone().or_else(|| Some(self.way().err()?.to_string())),
+            None => self.words.as_ref().err().map(ToString::to_string),
+        }
     }
 
     /// A policy's server, with what this entry gives its gate.
@@ -35,33 +56,49 @@ impl Entry {
             return Err(Unresolved::Sandboxed);
         }
         let mut server = server.clone();
-        if server.command.is_empty() {
+        self.lend_variables(&mut server);
+        let process = match &mut server.way {
+            Way::Process(process) => process,
+            Way::Remote(remote) => {
+                // This shell may give a value that only the host could fill in.
+                let is_needed = |name: &str| remote.reads(name) && env::variable(name).is_none();
+                for (_, value) in self.env().into_iter().filter(|(name, _)| is_needed(name)) {
+                    self.expand(&value)?;
+                }
+                return Ok(server);
+            }
+        };
+        if process.command.is_empty() {
             let words =
                 self.server_words()?.iter().map(|word| self.expand(word).map(OsString::from));
-            server.command = words.collect::<Result<_, _>>()?;
+            process.command = words.collect::<Result<_, _>>()?;
         }
-        self.lend_variables(&mut server);
         if server.wrapped {
-            server.env = self.variables()?.into_iter().chain(server.env).collect();
-            server.cwd = Some(server.cwd.map_or_else(|| self.folder(), Ok)?);
+            process.env = self.variables()?.into_iter().chain(process.env.clone()).collect();
+            process.cwd = Some(process.cwd.clone().map_or_else(|| self.folder(), Ok)?);
             server.wrapped = self.host().passes_environment();
             if !server.wrapped {
                 let names = std::env::vars_os().filter_map(|(name, _)| name.into_string().ok());
-                server.env_passthrough.extend(names.filter(|name| self.host().passes(name)));
+                process.env_passthrough.extend(names.filter(|name| self.host().passes(name)));
             }
         }
         Ok(server)
     }
 
-    /// Sets those that `server` has passed on to it, which this shell need not have.
+    /// Sets those that `server` takes from its gate, which this shell need not have.
     pub fn lend_variables(&self, server: &mut Server) {
-        let given = self.env();
-        server.env_passthrough.retain(|name| {
-            let value = given.get(name).and_then(|value| self.expand(value).ok());
-            let Some(value) = value.filter(|value| value != PLACEHOLDER) else { return true };
-            server.env.entry(name.clone()).or_insert(value);
-            false
+        let filled = self.env().into_iter().filter_map(|(name, value)| {
+            Some((name, self.expand(&value).ok().filter(|value| value != PLACEHOLDER)?))
         });
+        let filled: BTreeMap<_, _> = filled.collect();
+        match &mut server.way {
+            Way::Remote(remote) => remote.lent = filled,
+            Way::Process(process) => process.env_passthrough.retain(|name| {
+                let Some(value) = filled.get(name).cloned() else { return true };
+                process.env.entry(name.clone()).or_insert(value);
+                false
+            }),
+        }
     }
 
     /// What the entry adds to the environment, less the gate's token.

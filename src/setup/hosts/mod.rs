@@ -12,6 +12,7 @@ mod locations;
 mod mentions;
 mod place;
 mod references;
+mod remote;
 mod unwrap;
 
 pub use self::backup::{Backup, Undone};
@@ -25,3 +26,4 @@ pub use self::locations::{find, is_same_path};
 pub use self::mentions::Settings;
 pub use self::place::Place;
 pub use self::references::{has_reference, without_references};
+pub use self::remote::RemoteEntry;

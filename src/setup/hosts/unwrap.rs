@@ -13,6 +13,12 @@ pub struct Copies {
 }
 
 impl Copies {
+    /// The remote entry in whose place `entry` stands, and the gate as it was written there.
+    fn remote(&self, entry: &Entry) -> Option<(&Entry, &Entry)> {
+        let original = self.original.entry_at(&entry.place).filter(|it| it.remote.is_some());
+        original.zip(self.applied.entry_at(&entry.place).filter(|it| it.gate().is_some()))
+    }
+
     /// The gate that `--merge` wrote, if `entry` is that one, under any name.
     fn merged(&self, entry: &Entry) -> Option<&Entry> {
         let policy = entry.gate()?.policy();
@@ -23,15 +29,21 @@ impl Copies {
     }
 }
 
-/// A gate that somebody wrote by hand, or pasted, is theirs.
+/// A gate that somebody wrote by hand, or pasted, is theirs. Only a backup has a remote entry.
 pub fn is_ours(entry: &Entry, copies: Option<&Copies>) -> bool {
-    entry.wrapped().is_some() || copies.is_some_and(|copies| copies.merged(entry).is_some())
+    match entry.gate().and_then(|gate| gate.remote()) {
+        Some(_) => copies.is_some_and(|copies| copies.remote(entry).is_some()),
+        None => entry.wrapped().is_some() || copies.is_some_and(|it| it.merged(entry).is_some()),
+    }
 }
 
 pub fn take_out(document: &mut Document, file: &HostFile, entry: &Entry, copies: Option<&Copies>) {
     let Some(gate) = entry.gate() else { return };
     if let (None, Some(copies)) = (gate.wrapped(), copies) {
         return unmerge(document, file, entry, copies);
+    }
+    if let (Some(_), Some(copies)) = (gate.remote(), copies) {
+        return restore_remote(document, entry, copies);
     }
     entry.place.replace_words(document, gate.own.len() + 1, &gate.upstream[..1]);
     let known = copies.and_then(|Copies { original, applied }| {
@@ -54,14 +66,7 @@ fn unmerge(document: &mut Document, file: &HostFile, gate: &Entry, copies: &Copi
         |entry: &&Entry| is_free(&copies.applied, written, entry) && is_free(file, gate, entry);
     for entry @ Entry { place, .. } in copies.original.entries.iter().filter(was_merged) {
         document.copy(&place.at(&[]), copies.original.document());
-        // A secret may have been renewed since.
-        for (name, value) in gate.env() {
-            if entry.env().contains_key(&name)
-                && written.env().get(&name).is_some_and(|it| *it != value)
-            {
-                document.set(&place.at(&[place.env_keys(), &[&name]].concat()), &value.into());
-            }
-        }
+        keep_renewed(document, entry, written, gate);
         if let (Ok(was), Ok(is), Ok(own)) =
             (written.server_words(), gate.server_words(), &entry.words)
             && was != is
@@ -69,6 +74,38 @@ fn unmerge(document: &mut Document, file: &HostFile, gate: &Entry, copies: &Copi
         {
             place.replace_words(document, own.len(), is);
         }
+    }
+}
+
+/// The entry as it was, with the settings that have been changed since.
+fn restore_remote(document: &mut Document, gate: &Entry, copies: &Copies) {
+    let (Some((original, written)), place) = (copies.remote(gate), &gate.place) else { return };
+    document.copy(&place.at(&[]), copies.original.document());
+    keep_renewed(document, original, written, gate);
+    let for_programs =
+        ["command", "args", "cwd", "env", "environment", "env_vars", "envFile", "type"];
+    let keys = [gate, written].into_iter().flat_map(|it| it.get(&[]).as_object()).flatten();
+    for (key, _) in keys.filter(|(key, _)| !for_programs.contains(&key.as_str())) {
+        match gate.get(&[key]) {
+            now if now == written.get(&[key]) => {}
+            Value::Null => document.remove(&place.at(&[key])),
+            now => document.set(&place.at(&[key]), now),
+        }
+    }
+}
+
+/// A secret of `entry` may have been renewed in its `gate` since that was `written`.
+fn keep_renewed(document: &mut Document, entry: &Entry, written: &Entry, gate: &Entry) {
+    let is_renewed = |(name, value): &(String, String)| {
+        entry.env().contains_key(name) && written.env().get(name).is_some_and(|it| it != value)
+    };
+    for (name, value) in gate.env().into_iter().filter(is_renewed) {
+        let mut carried = entry.remote.iter().flat_map(|remote| &remote.carried);
+        let keys = match carried.find(|carried| carried.variable == name) {
+            Some(carried) => carried.keys.iter().map(String::as_str).collect(),
+            None => [entry.place.env_keys(), &[&name]].concat(),
+        };
+        document.set(&entry.place.at(&keys), &value.into());
     }
 }
 

@@ -9,10 +9,11 @@ use serde_json::json;
 
 use super::secrets;
 use crate::policy::pins::{Fit, Pins};
-use crate::policy::{LaunchFault, Server, Version};
+use crate::policy::{Server, StartFault, Version};
 use crate::setup::hosts::Unresolved;
-use crate::setup::offer::{Offer, greeting_for, offer};
+use crate::setup::offer::{Offer, OfferError, offer};
 use crate::text;
+use crate::transport::{Fate, RequestError};
 use crate::wire::json;
 
 const AT_ONCE: usize = 8;
@@ -25,7 +26,9 @@ pub enum Undiscovered {
     #[error(transparent)]
     Unresolved(#[from] Unresolved),
     #[error(transparent)]
-    Launch(LaunchFault),
+    Start(StartFault),
+    #[error("it {0}")]
+    NeedsLogin(String),
     #[error("it did not list its tools: {0}")]
     Unlisted(String),
     #[error(
@@ -59,17 +62,21 @@ pub async fn discover_all(
 }
 
 async fn discover(server: Server, policy: &Path, within: Duration) -> Result<Offer, Undiscovered> {
-    let launch = server.launch(Version::V2, None);
-    let launch = launch.map_err(|mut faults| Undiscovered::Launch(faults.remove(0)))?;
-    let (secrets, mut stderr) = (secrets::of(&launch), tempfile::tempfile()?);
-    tracing::info!("starting {} to list its tools", server.key);
-    let greeting = greeting_for(policy, &server.key);
-    let offer =
-        offer(&launch, greeting, within, stderr.try_clone()?.into()).await.map_err(|why| {
-            let said = last_words(&mut stderr).map(|words| format!("; it said: {words}"));
-            let why = secrets::masked(&format!("{why}{}", said.unwrap_or_default()), &secrets);
-            Undiscovered::Unlisted(text::shorten(&text::mask_secrets(&why), 600).into_owned())
-        })?;
+    let reach = server.reach(Version::V2, None);
+    let reach = reach.map_err(|mut faults| Undiscovered::Start(faults.remove(0)))?;
+    let mut stderr = tempfile::tempfile()?;
+    let verb = if server.is_remote() { "asking" } else { "starting" };
+    tracing::info!("{verb} {} to list its tools", server.key);
+    let offer = offer(&reach, (policy, &server.key), within, stderr.try_clone()?.into()).await;
+    let secrets = secrets::of(&reach);
+    let offer = offer.map_err(|why| {
+        if let OfferError::Request(RequestError::Unanswered(why, Fate::NeedsLogin)) = why {
+            return Undiscovered::NeedsLogin(why);
+        }
+        let said = last_words(&mut stderr).map(|words| format!("; it said: {words}"));
+        let why = secrets::masked(&format!("{why}{}", said.unwrap_or_default()), &secrets);
+        Undiscovered::Unlisted(text::shorten(&text::mask_secrets(&why), 600).into_owned())
+    })?;
     let as_locked = format!("{:#}", json!({"servers": {"": {"offer": offer.as_pins()}}}));
     if as_locked.len() > MAX_PINNED_BYTES || json::parse(&as_locked).is_err() {
         return Err(Undiscovered::Unpinnable);

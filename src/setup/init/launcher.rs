@@ -58,8 +58,8 @@ impl Launcher {
         })
     }
 
-    /// Up to `--upstream`.
-    pub fn words(&self, host: Host, server: Option<&str>) -> Result<Vec<String>, InitError> {
+    /// Up to `--upstream`. `choice` names the gate's one server, if it has only one.
+    pub fn words(&self, host: Host, choice: &[&str]) -> Result<Vec<String>, InitError> {
         let hold_ms = match (host.timeout(), self.hold_ms) {
             (Some(_), Some(_)) => Some(0),
             (None, None) => Some(DEFAULT_HOLD_MS),
@@ -67,7 +67,7 @@ impl Launcher {
         };
         let mut words =
             [&self.program, "gate", "--policy", &self.policy].map(str::to_owned).to_vec();
-        words.extend(server.into_iter().flat_map(|key| ["--server", key]).map(str::to_owned));
+        words.extend(choice.iter().map(|word| word.to_string()));
         words.extend(hold_ms.into_iter().flat_map(|ms| ["--hold-ms".to_owned(), ms.to_string()]));
         match words.iter().chain(self.variables.values()).find(|word| has_reference(host, word)) {
             Some(word) => Err(InitError::Expanded(host.name(), word.clone())),

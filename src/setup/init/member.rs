@@ -7,8 +7,10 @@ use serde_json::{Value, json};
 
 use super::error::InitError;
 use super::{secrets, selection};
-use crate::policy::{Server, is_basic_variable};
-use crate::setup::hosts::{Entry, Filter, Host, HostFile, Settings, Unresolved, has_reference};
+use crate::policy::{Process, Server, Way, is_basic_variable};
+use crate::setup::hosts::{
+    Entry, Filter, Host, HostFile, RemoteEntry, Settings, Unresolved, has_reference,
+};
 use crate::text;
 
 /// Not `Debug`: it may hold secrets.
@@ -95,7 +97,7 @@ impl<'a> Member<'a> {
             name: Some(entry.place.name.clone()),
             entry: Some(entry),
             host,
-            words: entry.words.clone().map_err(|why| why.to_string())?,
+            words: entry.words.clone().unwrap_or_default(),
             env: entry.env(),
             forwarded: entry.forwarded_variables(),
             cwd,
@@ -128,6 +130,10 @@ impl<'a> Member<'a> {
         })
     }
 
+    pub fn remote(&self) -> Option<&RemoteEntry> {
+        self.entry?.remote.as_ref()
+    }
+
     fn has_reference(&self) -> bool {
         self.entry.is_some() && self.words.iter().any(|word| has_reference(self.host, word))
     }
@@ -158,9 +164,12 @@ impl<'a> Member<'a> {
             Some(entry) => Server { wrapped: false, ..entry.server(&key)? },
             None => Server {
                 key,
-                command: self.words.iter().map(Into::into).collect(),
-                cwd: self.cwd.clone(),
-                env: self.env.clone(),
+                way: Way::Process(Process {
+                    command: self.words.iter().map(Into::into).collect(),
+                    cwd: self.cwd.clone(),
+                    env: self.env.clone(),
+                    ..Process::default()
+                }),
                 ..Server::default()
             },
         })
@@ -168,6 +177,10 @@ impl<'a> Member<'a> {
 
     /// Its part of the policy.
     pub fn fields(&self) -> Vec<(&'static str, Value)> {
+        let timeout = ("timeout_ms", json!(self.entry.and_then(Entry::timeout_ms)));
+        if let Some(remote) = self.remote() {
+            return [remote.policy_fields(), vec![timeout]].concat();
+        }
         let command = self.words.split_first().filter(|_| !self.keeps_command());
         let own: BTreeMap<_, _> =
             self.env.iter().filter(|(name, value)| self.is_in_policy(name, value)).collect();
@@ -180,7 +193,7 @@ impl<'a> Member<'a> {
             ("cwd", json!(self.cwd.as_ref().map(|cwd| cwd.to_string_lossy()))),
             ("env", json!(own)),
             ("env_passthrough", json!(passed)),
-            ("timeout_ms", json!(self.entry.and_then(Entry::timeout_ms))),
+            timeout,
         ]
     }
 
@@ -190,13 +203,18 @@ impl<'a> Member<'a> {
             ["_", "PWD", "OLDPWD", "SHLVL", "LS_COLORS"].contains(&name)
                 || name.starts_with("MACP_")
         };
-        let had = |name: &String| self.entry.is_some() && self.host.passes(name);
+        let had = |name: &String| {
+            self.entry.is_some() && self.remote().is_none() && self.host.passes(name)
+        };
         let keeps = |name: &String| self.env.contains_key(name) || self.forwarded.contains(name);
         let names = std::env::vars_os().filter_map(|(name, _)| name.into_string().ok());
         let lost = names.filter(|name| {
             had(name) && !keeps(name) && !is_basic_variable(name) && !is_shells(name)
         });
-        let unset = self.forwarded.iter().filter(|name| std::env::var_os(name).is_none());
+        let unset = self
+            .forwarded
+            .iter()
+            .filter(|name| self.remote().is_none() && std::env::var_os(name).is_none());
         let mut lost: Vec<_> = lost.chain(unset.cloned()).collect();
         // Those that a server most often needs come first.
         let is_for_network =

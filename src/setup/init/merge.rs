@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use super::discovery::discover_all;
+use super::discovery::{Undiscovered, discover_all};
 use super::draft::Draft;
 use super::error::InitError;
 use super::launcher::Launcher;
@@ -26,8 +26,7 @@ pub struct Upstream {
 }
 
 /// An entry's keys that mean the same for a gate.
-const CARRIED: [&str; 5] =
-    ["type", "source", "required", "startup_timeout_sec", "startup_timeout_ms"];
+const CARRIED: [&str; 4] = ["source", "required", "startup_timeout_sec", "startup_timeout_ms"];
 
 /// The gate's entry.
 struct Merged<'a> {
@@ -142,7 +141,7 @@ impl Task<'_> {
     ) -> Result<Merged<'a>, InitError> {
         let host = file.map_or(Host::Unknown, |file| file.host);
         let launcher = Launcher::new(draft, [host].into_iter(), self.settings)?;
-        let words = launcher.words(host, None)?;
+        let words = launcher.words(host, &[])?;
         let servers = members.iter().map(|member| Ok(member.server()?)).collect();
         let mut found = Vec::new();
         for (offer, member) in
@@ -150,6 +149,10 @@ impl Task<'_> {
         {
             match offer {
                 Ok(offer) => found.push((member, offer)),
+                Err(Undiscovered::NeedsLogin(_)) => tracing::warn!(
+                    "left out {}: it needs a login; `init --apply` can gate it in place",
+                    member.name.as_deref().unwrap_or("the server")
+                ),
                 Err(why) => tracing::warn!(
                     "left out {}: {why}",
                     member.name.as_deref().unwrap_or("the server")
@@ -206,7 +209,7 @@ impl Task<'_> {
     fn save(&self, draft: &Draft, merged: &Merged) -> Result<(), InitError> {
         draft.save()?;
         let path = draft.path.display();
-        self.tell(format!("Wrote {path}. It has each server's command line, and denies tools that it does not name."));
+        self.tell(format!("Wrote {path}. It has each server's command line or url, and denies tools that it does not name."));
         merged.summaries.iter().for_each(|summary| self.tell(summary));
         Ok(())
     }
@@ -272,6 +275,9 @@ impl Merged<'_> {
             document.set(&place.at(place.env_keys()), &json!(env));
         }
         let entries = || members.iter().flat_map(|member| member.entry);
+        if let Some(kind) = entries().find_map(Entry::local_type) {
+            document.set(&place.at(&["type"]), &kind.into());
+        }
         for key in CARRIED {
             if let Some(value) =
                 entries().map(|entry| entry.get(&[key])).find(|value| !value.is_null())

@@ -2,27 +2,22 @@
 
 use std::ffi::OsString;
 
-use crate::policy::Launch;
+use http::header::AUTHORIZATION;
+
+use crate::policy::{Launch, Reach};
 use crate::setup::hosts::{Host, has_reference, without_references};
 use crate::text;
+use crate::transport::oauth::Keeper;
 
-/// Letters and digits in a row, as in a key that is given with no flag before it.
-const BARE_KEY_LENGTH: usize = 16;
 /// A shorter value turns up in ordinary text.
 const SHORTEST_SECRET: usize = 6;
-
-fn is_bare_key(word: &str) -> bool {
-    let is_random =
-        |run: &str| run.len() >= BARE_KEY_LENGTH && run.contains(|c: char| c.is_ascii_digit());
-    !word.contains(['/', '\\'])
-        && (word.split(|c: char| !c.is_ascii_alphanumeric()).any(is_random)
-            || uuid::Uuid::try_parse(word).is_ok())
-}
+/// Of a header or a part of a URL, which may as well be a region or a version.
+const SHORTEST_TOKEN: usize = 12;
 
 fn is_secret(word: &str, before: &str) -> bool {
     let is_flag = before.starts_with('-') && !before.contains('=') && !word.starts_with('-');
     text::has_secret(word)
-        || is_bare_key(word)
+        || text::is_bare_key(word)
         || (is_flag && !word.is_empty() && text::has_secret(&format!("{before} value")))
 }
 
@@ -45,16 +40,24 @@ pub fn printable(host: Host, value: &str, stand_in: &str) -> String {
 }
 
 /// The values that a server is started with, and that must go no further.
-pub fn of(launch: &Launch) -> Vec<String> {
-    let lossy = |text: &OsString| text.to_string_lossy().into_owned();
-    let words: Vec<_> = launch.args.iter().map(lossy).collect();
-    let shown = replaced(Host::Codex, &words, "");
-    let in_words = words.into_iter().zip(shown).filter(|(word, shown)| word != shown);
-    let variables = launch.env.iter().map(|(name, value)| (lossy(name), lossy(value)));
-    let variables =
-        variables.filter(|(name, value)| text::names_secret(name) || is_secret(value, ""));
-    let wholes = in_words.map(|(word, _)| word).chain(variables.map(|(_, value)| value));
-    let all = wholes.flat_map(|whole| with_parts(&whole));
+pub fn of(reach: &Reach) -> Vec<String> {
+    let wholes = match reach {
+        Reach::Process(launch) => given_to(launch),
+        Reach::Remote(address) => {
+            let is_telling = |value: &String| {
+                value.len() >= SHORTEST_TOKEN && value.contains(|c: char| c.is_ascii_digit())
+            };
+            let token = Keeper::of(address.clone().into()).and_then(|keeper| keeper.stored());
+            let authorization = address.headers.get(AUTHORIZATION).and_then(|it| it.to_str().ok());
+            address
+                .secrets()
+                .filter(is_telling)
+                .chain(token)
+                .chain(authorization.map(str::to_owned))
+                .collect()
+        }
+    };
+    let all = wholes.iter().flat_map(|whole| with_parts(whole));
     // Such as `postgres` or `api_key`, which a description may well say, or the file that has a key.
     let is_word = |value: &str, is_letter: fn(&u8) -> bool| {
         value.bytes().all(|c| is_letter(&c) || b"_-".contains(&c))
@@ -65,6 +68,17 @@ pub fn of(launch: &Launch) -> Vec<String> {
             || (value.starts_with('/') && std::path::Path::new(value).exists())
     };
     all.filter(|value| value.len() >= SHORTEST_SECRET && !is_plain(value)).collect()
+}
+
+fn given_to(launch: &Launch) -> Vec<String> {
+    let lossy = |text: &OsString| text.to_string_lossy().into_owned();
+    let words: Vec<_> = launch.args.iter().map(lossy).collect();
+    let shown = replaced(Host::Codex, &words, "");
+    let in_words = words.into_iter().zip(shown).filter(|(word, shown)| word != shown);
+    let variables = launch.env.iter().map(|(name, value)| (lossy(name), lossy(value)));
+    let variables =
+        variables.filter(|(name, value)| text::names_secret(name) || is_secret(value, ""));
+    in_words.map(|(word, _)| word).chain(variables.map(|(_, value)| value)).collect()
 }
 
 /// A server may repeat just the token of `Bearer TOKEN`, or the password of a URL.

@@ -79,8 +79,8 @@ pub fn obstacle(entry: &Entry) -> Option<String> {
     let is_gates = |name: &String| {
         [TOKEN_VARIABLE, IDENTITY_VARIABLE].iter().any(|own| name.eq_ignore_ascii_case(own))
     };
-    match (&entry.words, names.find(is_gates)) {
-        (Err(why), _) => Some(why.to_string()),
+    match (entry.unfitness(), names.find(is_gates)) {
+        (Some(why), _) => Some(why),
         _ if entry.gate().is_some() => Some("it is already a gate".to_owned()),
         (_, Some(name)) => Some(format!("it sets {name}, which a gate would take for its own")),
         _ => None,

@@ -20,7 +20,21 @@ impl Task<'_> {
         for file in &files {
             let (path, host) = (file.path.display(), file.host.name());
             let backup = Backup::of(file, &home);
-            match backup.undo(|entry| self.picks(entry)) {
+            let undone = backup.undo(|entry| self.picks(entry));
+            for entry in file
+                .entries
+                .iter()
+                .filter(|it| self.picks(it) && it.gate().is_some_and(|it| it.remote().is_some()))
+            {
+                if undone.as_ref().is_ok_and(|undone| !undone.entries.contains(&entry.label)) {
+                    tracing::warn!(
+                        "{} in {path} keeps its gate, because no backup has a remote entry of that name; its url is in the policy or the entry's variables",
+                        entry.label
+                    );
+                    is_whole = false;
+                }
+            }
+            match undone {
                 Ok(Undone { entries, .. }) if entries.is_empty() => continue,
                 Ok(Undone { is_exact: true, .. }) => {
                     self.tell(format!("Restored {path} byte for byte. Restart {host} to use it."));

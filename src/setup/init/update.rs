@@ -159,10 +159,10 @@ impl Task<'_> {
 fn as_started(server: &Server, gate: Option<&Entry>) -> Result<Server, Undiscovered> {
     match gate {
         // The command line gave it, and this shell gives the rest.
-        _ if server.wrapped && !server.command.is_empty() => Ok(server.clone()),
+        _ if server.wrapped && !server.is_remote() && !server.lacks_command() => Ok(server.clone()),
         Some(gate) if gate.is_disabled => Err(Undiscovered::Disabled),
         Some(gate) => Ok(gate.complete(server)?),
-        None if server.command.is_empty() => Err(Undiscovered::Unregistered),
+        None if server.lacks_command() => Err(Undiscovered::Unregistered),
         None => Ok(server.clone()),
     }
 }

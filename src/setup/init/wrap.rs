@@ -14,7 +14,8 @@ use super::task::Task;
 use super::wrapping::{Change, Wrapping};
 use super::{rules, selection};
 use crate::os::env;
-use crate::setup::hosts::{Backup, Entry, HostFile};
+use crate::policy::{Server, Way};
+use crate::setup::hosts::{Backup, Entry, HostFile, RemoteEntry};
 use crate::text;
 use crate::wire::contract::policy::{LockedServer, Origin};
 
@@ -79,6 +80,17 @@ impl Task<'_> {
             let mut wrappings = Vec::new();
             for entry in file.entries.iter().filter(|entry| self.picks(entry)) {
                 let (key, change) = match (ours(entry), selection::obstacle(entry)) {
+                    (Some(key), _)
+                        if !draft.has_server(key)
+                            && entry.gate().is_some_and(|it| it.remote().is_some()) =>
+                    {
+                        tracing::warn!(
+                            "left out {} in {}: the policy has lost its url; run `init --undo` first",
+                            entry.label,
+                            file.path.display()
+                        );
+                        continue;
+                    }
                     (Some(key), _) => (key.to_owned(), Change::mend(entry, &launcher)),
                     (None, None) => {
                         let key = key_for(file, entry, draft, &taken);
@@ -162,7 +174,10 @@ impl Task<'_> {
                 origin: Some(origin),
                 offer: offer.as_ref().ok().map(|it| it.as_pins()),
             };
-            draft.add_server(key, &[("wrapped", Value::Bool(true))], locked);
+            let remote = entry.remote.iter().flat_map(RemoteEntry::policy_fields);
+            let fields: Vec<_> =
+                [("wrapped", Value::Bool(true))].into_iter().chain(remote).collect();
+            draft.add_server(key, &fields, locked);
             let approvers = draft.approvers_of(Some(key)).join(", ");
             self.tell(match offer {
                 Ok(offer) => {
@@ -172,6 +187,8 @@ impl Task<'_> {
                 Err(why) => {
                     draft.add_rules(key, &rules::for_unlisted(&entry.filter))?;
                     let remedy = match why {
+                        Undiscovered::Unresolved(_) if entry.remote.is_some() => format!(". Set its MACP_REMOTE_ variables in this shell, and run: macp-mcp init --update --server {}", text::shell_word(key)),
+                        Undiscovered::NeedsLogin(_) => ", and then `macp-mcp init --update`".to_owned(),
                         Undiscovered::Unresolved(_) => format!(". Give it its values with: macp-mcp init --update --server {} --upstream COMMAND", text::shell_word(key)),
                         Undiscovered::QuotesSecret(_) => String::new(),
                         _ => ". `init --update` tries again".to_owned(),
@@ -215,8 +232,16 @@ impl Task<'_> {
 
 /// The key that this entry had before, or else a free one that is near its name.
 fn key_for(file: &HostFile, entry: &Entry, draft: &Draft, taken: &HashSet<String>) -> String {
+    // The policy has a remote server's address, which the entry may no longer have.
+    let is_same = |server: &Server| match (&server.way, entry.way()) {
+        (Way::Remote(was), Ok(Way::Remote(is))) => {
+            (&was.url, &was.headers) == (&is.url, &is.headers)
+        }
+        (was, _) => matches!(was, Way::Process(_)) && entry.remote.is_none(),
+    };
     let is_wrapped = |key: &str| {
-        draft.existing.iter().flat_map(|it| &it.servers).any(|it| it.key == key && it.wrapped)
+        let mut servers = draft.existing.iter().flat_map(|it| &it.servers);
+        servers.any(|it| it.key == key && it.wrapped && is_same(it))
     };
     let earlier = draft.lock.servers.iter().find(|(key, locked)| {
         let origin = locked.origin.as_ref();

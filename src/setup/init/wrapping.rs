@@ -6,7 +6,7 @@ use super::error::InitError;
 use super::launcher::{Launcher, Setting};
 use super::secrets;
 use crate::os::env::PLACEHOLDER;
-use crate::setup::hosts::{Document, Entry};
+use crate::setup::hosts::{Document, Entry, RemoteEntry};
 use crate::text;
 
 pub struct Wrapping<'a> {
@@ -18,7 +18,7 @@ pub struct Wrapping<'a> {
 
 pub enum Change {
     Wrap {
-        /// Up to and with `--upstream`.
+        /// Up to and with any `--upstream`.
         gate: Vec<String>,
         variables: Vec<(String, String)>,
         settings: Vec<Setting>,
@@ -31,10 +31,19 @@ pub enum Change {
 impl Change {
     pub fn wrap(entry: &Entry, key: &str, launcher: &Launcher) -> Result<Self, InitError> {
         let (host, own) = (entry.host(), entry.env());
-        let gate = [launcher.words(host, Some(key))?, vec!["--upstream".to_owned()]].concat();
+        let (gate, forwarded) = match &entry.remote {
+            Some(remote) => {
+                (launcher.words(host, &["--remote", key])?, remote.forwarded.clone().into())
+            }
+            None => {
+                let gate =
+                    [launcher.words(host, &["--server", key])?, vec!["--upstream".to_owned()]];
+                (gate.concat(), entry.get(&["env_vars"]).clone())
+            }
+        };
         let variables =
             launcher.variables(host).into_iter().filter(|(name, _)| !own.contains_key(name));
-        let forwarded = entry.get(&["env_vars"]).as_array().map_or(&[][..], Vec::as_slice);
+        let forwarded = forwarded.as_array().map_or(&[][..], Vec::as_slice);
         let mut settings = launcher.settings(host, entry.timeout_ms(), forwarded);
         settings.retain(|setting| *entry.get(&[setting.key]) != setting.value);
         Ok(Self::Wrap { gate, variables: variables.collect(), settings })
@@ -59,7 +68,11 @@ impl Wrapping<'_> {
         match &self.change {
             Change::Wrap { gate, variables, settings } => {
                 self.entry.wrap(document, gate);
-                for (name, value) in variables {
+                let carried = self.entry.remote.iter().flat_map(|remote| &remote.carried);
+                let carried = carried.map(|it| (&it.variable, &it.value));
+                for (name, value) in
+                    carried.chain(variables.iter().map(|(name, value)| (name, value)))
+                {
                     let keys = [place.env_keys(), &[name]].concat();
                     document.set(&place.at(&keys), &Value::from(value.as_str()));
                 }
@@ -84,8 +97,23 @@ impl Wrapping<'_> {
         let mut lines = vec![entry.label.clone()];
         match &self.change {
             Change::Wrap { gate, variables, settings } => {
-                lines.push(format!("  - {}", joined(&own)));
-                lines.push(format!("  + {} {}", joined(gate), joined(&own)));
+                lines.push(format!(
+                    "  - {}",
+                    entry.remote.as_ref().map_or(joined(&own), RemoteEntry::shown_url)
+                ));
+                lines.push(format!("  + {}", joined(&[&gate[..], &own].concat())));
+                if let Some(remote) = &entry.remote {
+                    lines.extend(remote.carried.iter().map(|it| {
+                        let value = secrets::printable(entry.host(), &it.value, text::MASKED);
+                        format!("  + {}={value}  (was {})", it.variable, it.keys.join("."))
+                    }));
+                    if remote.fields.contains_key("allow_http") {
+                        lines.push(
+                            "  It is plain HTTP to another machine, which the policy will allow."
+                                .to_owned(),
+                        );
+                    }
+                }
                 lines.extend(variables.iter().map(|(name, value)| {
                     let note =
                         if value == PLACEHOLDER { "  (do that before you restart)" } else { "" };
