@@ -19,7 +19,7 @@ export const QUORUM = "macp.mode.quorum.v1";
 export const DECISION = "macp.mode.decision.v1";
 
 const node = [process.execPath, "--import", new URL("preload.js", import.meta.url).href];
-export const everything = () => [...node, server("everything"), "stdio"];
+export const everything = (transport = "stdio") => [...node, server("everything"), transport];
 export const filesystem = (folder) => [...node, server("filesystem"), folder];
 
 export const textOf = (result) => result.content.map((block) => block.text).join("\n");
@@ -46,6 +46,16 @@ export class Bench {
     });
   }
 
+  get env() {
+    return { PATH: process.env.PATH, ...this.#env };
+  }
+
+  /** It is closed when the test ends. */
+  own(closable) {
+    this.#clients.push(closable);
+    return closable;
+  }
+
   path(name) {
     return join(this.#root, name);
   }
@@ -56,8 +66,7 @@ export class Bench {
   }
 
   async cli(...args) {
-    const env = { PATH: process.env.PATH, ...this.#env };
-    return (await promisify(execFile)(BIN, args, { env })).stdout;
+    return (await promisify(execFile)(BIN, args, { env: this.env, maxBuffer: Infinity })).stdout;
   }
 
   /** The command line of a gate. */
@@ -67,15 +76,15 @@ export class Bench {
     return upstream ? [...gate, "--upstream", ...upstream] : gate;
   }
 
-  /** Connects `client`, and returns the growing list of all that it sends and receives. */
-  async connect(client, [command, ...args]) {
-    const transport = new StdioClientTransport({ command, args, env: this.#env });
+  /** Connects `client`, and returns the growing list of all that it sends and receives. `to` is a command line or a transport. */
+  async connect(client, to) {
+    const transport = Array.isArray(to) ? new StdioClientTransport({ command: to[0], args: to.slice(1), env: this.#env }) : to;
     const transcript = [];
     const note = (direction, message) => transcript.push({ [direction]: JSON.parse(JSON.stringify(message)) });
     const send = transport.send.bind(transport);
-    transport.send = (message) => {
+    transport.send = (message, options) => {
       note("sent", message);
-      return send(message);
+      return send(message, options);
     };
     transport.onmessage = (message) => note("received", message);
     this.#clients.push(client);

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import anyio
 from mcp import Client, StdioServerParameters, stdio_client, types
+from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.message import SessionMessage
 
 HERE = Path(__file__).resolve().parent
@@ -28,6 +29,12 @@ def shop(name):
 def filesystem(folder):
     package = HERE.parent / "node_modules/@modelcontextprotocol/server-filesystem"
     return ["node", str(package / "dist/index.js"), str(folder)]
+
+
+def way_to(server):
+    if isinstance(server, str):
+        return {"url": server}
+    return {"command": server[0], "args": server[1:]}
 
 
 def text_of(result):
@@ -96,14 +103,13 @@ class Bench:
         self.sent, self.received = [], []
 
     def gate(self, servers, gated):
-        """A gate's command line. `servers` maps each key to a command line and a prefix."""
+        """A gate's command line. `servers` maps each key to a command line or URL, and a prefix."""
         policy = {
             "version": 2,
             "default": "allow",
             "servers": {
-                key: {"command": command, "args": args}
-                | ({"prefix": prefix} if prefix else {})
-                for key, ([command, *args], prefix) in servers.items()
+                key: way_to(server) | ({"prefix": prefix} if prefix else {})
+                for key, (server, prefix) in servers.items()
             },
             "rules": [
                 {"tool": t, "effect": "approve", "participants": ["alice"]}
@@ -114,14 +120,17 @@ class Bench:
         path.write_text(json.dumps(policy))
         return [BIN, "gate", "--policy", str(path), "--max-wait-ms", "60000"]
 
+    def open_streams(self, server):
+        if isinstance(server, str):
+            return streamable_http_client(server)
+        launch = StdioServerParameters(**way_to(server), env=self.env)
+        return stdio_client(launch, errlog=sys.stderr)
+
     @asynccontextmanager
     async def connect(self, command, **options):
         @asynccontextmanager
         async def transport():
-            launch = StdioServerParameters(
-                command=command[0], args=command[1:], env=self.env
-            )
-            async with stdio_client(launch, errlog=sys.stderr) as streams:
+            async with self.open_streams(command) as streams:
                 reader, writer = map(Recorder, streams)
                 self.received, self.sent = reader.messages, writer.messages
                 yield reader, writer

@@ -1,13 +1,18 @@
-"""An upstream on the official Python SDK. `shop.py NAME` serves resources under NAME://."""
+"""An upstream on the official Python SDK. `shop.py NAME` serves resources under NAME://.
+
+`shop.py NAME http` serves on a free port, which it prints, and has one more tool.
+"""
 
 import os
+import socket
 import sys
 from typing import Annotated
 
 import anyio
+import uvicorn
 from mcp import types
 from mcp.server.mcpserver import Context, Elicit, ListRoots, MCPServer, Resolve, Sample
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 NAME = sys.argv[1]
 server = MCPServer(NAME, version="1.0.0", instructions=f"This is the {NAME} shop.")
@@ -104,4 +109,23 @@ async def complete(ref, argument, context):
     return types.Completion(values=[f"{argument.value}-{NAME}"])
 
 
-server.run()
+def ship(
+    region: Annotated[str, Field(json_schema_extra={"x-mcp-header": "Region"})],
+    count: Annotated[int, Field(json_schema_extra={"x-mcp-header": "Count"})],
+    ctx: Context,
+) -> str:
+    """The SDK refuses a call whose headers and body disagree."""
+    headers = ctx.request_context.request.headers
+    return " ".join(
+        headers[f"mcp-{it}"] for it in ["name", "param-region", "param-count"]
+    )
+
+
+if sys.argv[2:] == ["http"]:
+    server.add_tool(ship)
+    listener = socket.create_server(("127.0.0.1", 0))
+    print(listener.getsockname()[1], flush=True)
+    config = uvicorn.Config(server.streamable_http_app(), log_level="error")
+    uvicorn.Server(config).run([listener])
+else:
+    server.run()

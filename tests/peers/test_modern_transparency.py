@@ -80,13 +80,18 @@ def comparable(sent, received):
     return sent, sorted(received, key=lambda m: "subscriptionId" in str(m))
 
 
-async def test_the_gate_changes_only_what_it_says_it_does(bench):
+@pytest.mark.parametrize("transport", ["stdio", "http"])
+async def test_the_gate_changes_only_what_it_says_it_does(
+    bench, remote_shop, transport
+):
+    start = {"stdio": shop, "http": remote_shop}[transport]
     direct_sent, direct = comparable(
-        *await tour(bench, shop("north"), lambda call: call)
+        *await tour(bench, start("north"), lambda call: call)
     )
     assert len(bench.notified("notifications/message")) == 1
+    command = bench.gate({"shop": (start("north"), None)}, GATED)
     sent, relayed = comparable(
-        *await tour(bench, gate(bench), lambda call: bench.decided("approve", call))
+        *await tour(bench, command, lambda call: bench.decided("approve", call))
     )
 
     handshake, own = relayed[0]["result"], direct[0]["result"]
