@@ -7,6 +7,7 @@ mod limits;
 mod pipe;
 mod pressure;
 mod relay;
+mod remote;
 mod scaling;
 mod sessions;
 #[allow(dead_code, unused_imports, reason = "the tests use the rest")]
@@ -17,8 +18,9 @@ fn main() {
     let twin =
         std::env::var("MACP_MCP_TWIN").expect("MACP_MCP_TWIN names the Python twin's macp-mcp");
     let wanted: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
-    let parts: [(&str, &dyn Fn()); 13] = [
+    let parts: [(&str, &dyn Fn()); 14] = [
         ("relay", &|| relay::compare(&twin)),
+        ("remote", &remote::compare),
         ("sessions", &|| sessions::compare(&twin)),
         ("history", &scaling::history),
         ("rules", &scaling::rules),

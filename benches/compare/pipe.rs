@@ -19,7 +19,7 @@ pub fn call(tool: &str, arguments: Value) -> String {
     json!({"name": tool, "arguments": arguments}).to_string()
 }
 
-fn request(id: usize, method: &str, params: &str) -> String {
+pub fn request(id: usize, method: &str, params: &str) -> String {
     format!("{{\"jsonrpc\":\"2.0\",\"id\":{id},\"method\":\"{method}\",\"params\":{params}}}\n")
 }
 

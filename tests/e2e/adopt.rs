@@ -2,6 +2,7 @@
 
 mod doctor;
 mod merge;
+mod remote;
 mod update;
 mod wrap;
 
@@ -43,7 +44,9 @@ fn desk() -> World {
 }
 
 fn fixture(name: &str) -> String {
-    fs::read_to_string(project_file(&format!("tests/fixtures/hosts/{name}"))).unwrap()
+    fs::read_to_string(project_file(&format!("tests/fixtures/hosts/{name}")))
+        .unwrap()
+        .replace("REMOTE_URL", failing_url())
 }
 
 fn read(world: &World, name: &str) -> String {

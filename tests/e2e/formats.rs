@@ -47,6 +47,16 @@ fn a_lock_file() {
 }
 
 #[test]
+fn a_login() {
+    let mut world = world();
+    world.set("MACP_MCP_HOME", world.path("login-1").display());
+    assert_has(
+        &world.run(&["logout", "bank", "--policy", "login-1/gate.json"]).success(),
+        "Its tokens are deleted here",
+    );
+}
+
+#[test]
 fn an_audit_log_and_a_receipt() {
     let world = world();
     assert_has(

@@ -29,6 +29,7 @@ mod policy_tools;
 mod policy_v2;
 mod receipts;
 mod reload;
+mod remote;
 mod rounds;
 mod server;
 mod several_servers;

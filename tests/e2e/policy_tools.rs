@@ -239,7 +239,7 @@ fn init_goes_from_a_hosts_file_to_an_approved_call_and_copies_no_secret() {
         "b": {"command": BIN, "args": ["upstream", "--tools", "write_note,read*"]},
         "db": {"command": BIN, "args": ["upstream", "--tools", "postgres://me:s3cret@db"]},
         "off": {"command": BIN, "disabled": true},
-        "remote": {"url": "http://localhost"},
+        "remote": {"url": failing_url()},
     });
     let host_file = json!({"mcpServers": servers}).to_string();
     world.write("claude.json", &host_file);

@@ -1,5 +1,6 @@
 // What differs between the hosts: their files, their command lines, and the API of their models.
 // Each file has the server `files` with `move_file` switched off. Only the entry's own PATH finds that server.
+// `remote` gives what can stand in place of the `program` in that entry.
 
 import { fileURLToPath } from "node:url";
 
@@ -37,6 +38,8 @@ disabled_tools = ["move_file"]
 required = true # or the first turn lacks its tools
 startup_timeout_sec = 240
 `,
+  remote: (url) => `url = ${quote(url)}\nbearer_token_env_var = "BANK_KEY"\nhttp_headers = { X-Team = "blue" }\n`,
+  program: /command = [^]*real desktop\n/,
   added: [/default_tools_approval_mode = "approve"/, /tool_timeout_sec = \d+/],
   command: [here("node_modules/.bin/codex"), "exec", "--skip-git-repo-check", "Keep my notes."],
   consent: ["-c", 'mcp_servers.files.default_tools_approval_mode="approve"'],
@@ -80,6 +83,8 @@ export const gemini = {
   }
 }
 `,
+  remote: (url) => `"httpUrl": ${quote(url)}, "headers": { "Authorization": "Bearer $BANK_KEY", "X-Team": "blue" },\n`,
+  program: /"command": [^]*PATH" },\n/,
   added: [/"trust": true/, /"timeout": \d+/],
   command: [here("node_modules/.bin/gemini"), "--skip-trust", "-m", "gemini-2.5-pro", "-p", "Keep my notes."],
   consent: ["--allowed-mcp-server-names", "files"],

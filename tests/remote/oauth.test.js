@@ -186,3 +186,19 @@ test("a store that is damaged is replaced by a login, and a server with no OAuth
   await bank.stop();
   assert.match((await office.write({ bank: { url: bank.url } }).logIn("bank")).output, /cannot be reached/);
 });
+
+test("init wraps an entry that needs a login, and pins it once it has one", async (t) => {
+  const [office, bank] = [new Office(t), await Bank.open(t)];
+  await Authority.open(t, bank);
+  writeFileSync(office.path(".mcp.json"), JSON.stringify({ mcpServers: { bank: { url: "${BANK}" } } }));
+  const env = { BANK: bank.url };
+  const init = (...more) => office.run(["init", "--host-config", ".mcp.json", ...more], env);
+  assert.match((await init("--apply", "--approver", "alice")).output, /needs a login: run `macp-mcp login bank --policy .*, and then `macp-mcp init --update`/);
+  await logIn(office, { env });
+  assert.equal((await init("--update", "--yes")).code, 0);
+  assert.match(await office.cli("explain", "--policy", office.policy, "balance"), /allow/);
+
+  await office.run(["logout", "bank", "--policy", "gate.json"], env);
+  const host = await office.host({ env: { MACP_REMOTE_BANK_URL: bank.url } });
+  assert.match(await host.call("balance"), NEEDS_LOGIN);
+});

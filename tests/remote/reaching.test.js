@@ -9,6 +9,7 @@ import { test } from "node:test";
 import { BIN, until } from "../peers/bench.js";
 import { answer, Bank, serve } from "./bank.js";
 import { GATED, Office } from "./office.js";
+import { Wire } from "./wire.js";
 
 /** A private CA in `ca.pem`, and a server's key and certificate from it. */
 function certify(office) {
@@ -149,4 +150,30 @@ test("pins hold a remote server, after its news and in a new session, and the do
   const down = await office.run(["doctor", "--policy", "gate.json", "--discover"]);
   assert.equal(down.code, 1);
   assert.match(down.output, /ERROR +server bank did not list its tools: it cannot be reached/);
+});
+
+test("init merges remote entries with a program, and undo gives them back", async (t) => {
+  const [office, north, south] = [new Office(t), await Bank.open(t), await Bank.open(t, { style: "sse" })];
+  const mcpServers = {
+    north: { type: "http", url: north.url, headers: { Authorization: "Bearer ${NORTH}" } },
+    south: { type: "sse", url: `${south.url}?key=south-secret-1` },
+    notes: { command: BIN, args: ["upstream", "--tools", "read_note"] },
+  };
+  const read = () => JSON.parse(readFileSync(office.path(".mcp.json"))).mcpServers;
+  writeFileSync(office.path(".mcp.json"), JSON.stringify({ mcpServers }));
+  const init = (...more) => office.run(["init", "--host-config", ".mcp.json", ...more], { NORTH: "north-secret-1" });
+  const { code, output } = await init("--apply", "--merge", "--approver", "alice");
+  assert.equal(code, 0, output);
+  assert.doesNotMatch(output + readFileSync(office.policy) + readFileSync(office.path("gate.lock.json")), /-secret-/);
+
+  const { type, command, args, env } = read().gate;
+  const filled = JSON.parse(JSON.stringify(env).replace("${NORTH}", "north-secret-2"));
+  const host = office.own(new Wire([command, ...args], { ...office.env, ...filled }));
+  await host.greet();
+  assert.deepEqual([type, await host.call("balance"), await host.call("south_balance")], ["stdio", "balance 7", "balance 7"]);
+  assert.equal(north.sent("tools/call")[0].headers.authorization, "Bearer north-secret-2");
+
+  writeFileSync(office.path(".mcp.json"), JSON.stringify({ mcpServers: read() }).replace("south-secret-1", "south-secret-2"));
+  await init("--undo");
+  assert.deepEqual(read(), { ...mcpServers, south: { type: "sse", url: `${south.url}?key=south-secret-2` } });
 });

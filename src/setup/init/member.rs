@@ -58,12 +58,20 @@ impl<'a> Member<'a> {
             false
         };
         let entries: Vec<_> = file.entries.iter().filter(is_taken).collect();
-        let is_alone =
-            entries.iter().filter(|entry| selection::obstacle(entry).is_none()).count() == 1;
         let (mut members, settings) = (Vec::new(), file.settings());
-        for entry in entries {
+        let fit = || entries.iter().filter(|entry| selection::obstacle(entry).is_none());
+        let programs: Vec<_> = fit().filter(|entry| entry.remote.is_none()).collect();
+        // An only program that can share a gate with no other server comes before remote ones.
+        let is_alone = fit().count() == 1
+            || matches!(programs[..], [only] if Self::of_entry(file, only, &[], false, &settings).is_err()
+                && Self::of_entry(file, only, &[], true, &settings).is_ok());
+        for &entry in &entries {
             let member = match selection::obstacle(entry) {
                 Some(why) => Err(why),
+                None if is_alone && entry.remote.is_some() && !programs.is_empty() => Err(format!(
+                    "{} needs a gate to itself; `init --apply` can gate both in place",
+                    programs[0].label
+                )),
                 None => Self::of_entry(file, entry, &members, is_alone, &settings)
                     .map_err(|why| format!("{why}; `init --apply` can gate it in place")),
             };

@@ -72,7 +72,9 @@ impl Body<'_> {
                 self.turn = self.room.large.acquire().await.ok();
             }
             let chunk = match self.patience {
-                Some(patience) => timeout(patience, self.response.chunk()).await.unwrap_or(Ok(None)),
+                Some(patience) => {
+                    timeout(patience, self.response.chunk()).await.unwrap_or(Ok(None))
+                }
                 None => self.response.chunk().await,
             };
             self.unread = match (chunk?, &mut self.form) {

@@ -149,7 +149,14 @@ impl Link {
             && !pending.answered.is_cancelled()
         {
             sleep(pause(&position, failures)).await;
-            failures = match Box::pin(self.relay_stream(session, &mut position, Some(REPLAY_AFTER), || ())).await {
+            failures = match Box::pin(self.relay_stream(
+                session,
+                &mut position,
+                Some(REPLAY_AFTER),
+                || (),
+            ))
+            .await
+            {
                 Ok(true) => 0,
                 Err(Some(status)) if status.is_client_error() && status != StatusCode::CONFLICT => {
                     break;
@@ -197,7 +204,8 @@ impl Link {
         let (mut failures, mut has_worked) = (0, false);
         loop {
             let is_first = opening.is_some();
-            let end = self.relay_stream(session, &mut position, None, || drop(opening.take())).await;
+            let end =
+                self.relay_stream(session, &mut position, None, || drop(opening.take())).await;
             has_worked |= end.is_ok();
             failures = match end.map_err(|status| status.map(|status| status.as_u16())) {
                 Ok(true) => 0,

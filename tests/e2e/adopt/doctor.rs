@@ -29,8 +29,11 @@ fn every_entry_that_is_not_gated_is_listed_in_every_format() {
         let before = findings(&world, place, &[]);
         assert_start_with(&before[before.len() - 2..], &[notes, remote]);
         world.run(&["init", "--host-config", place, "--apply"]).success();
-        assert_start_with(&findings(&world, place, &[]), &[remote]);
-        assert!(!world.run(&["doctor", "--host-config", place]).success().contains("Sound"));
+        assert_start_with(&findings(&world, place, &[]), &[]);
+        world.run(&["init", "--host-config", place, "--undo", "--server", "remote"]).success();
+        assert_start_with(&findings(&world, place, &["--server", "notes"]), &[remote]);
+        let doctor = ["doctor", "--host-config", place, "--server", "notes"];
+        assert!(!world.run(&doctor).success().contains("Sound"));
     }
 }
 

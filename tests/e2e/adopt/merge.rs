@@ -67,7 +67,7 @@ fn apply_merge_writes_one_working_entry_and_undo_gives_the_servers_back() {
     let servers = json!({
         "a": merged(notebook("read_note"), json!({"env": {"API_KEY": SECRET}})),
         "my notes.v2": notebook("read_note"),
-        "remote": {"url": "http://localhost/mcp"},
+        "remote": {"url": failing_url()},
     });
     host_has(&world, servers.clone());
     assert!(!init(&world, &["--apply", "--merge"]).success().contains(SECRET));

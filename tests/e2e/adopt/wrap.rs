@@ -13,7 +13,7 @@ fn every_hosts_file_is_wrapped_in_place_once_and_restored_byte_for_byte() {
             let init = |action| world.run(&["init", "--host-config", place, action]);
             let Ran { code, stdout, stderr } = init("--apply");
             assert_eq!(code, 0, "{name}: {stdout}{stderr}");
-            assert_has(&stderr, "left out remote");
+            assert_has(&stdout, "remote: every tool needs alice, because");
             let written = || [place, "gate.json", "gate.lock.json"].map(|file| read(&world, file));
             let [wrapped, policy, lock] = written();
             assert!(![&stdout, &stderr, &policy, &lock].iter().any(|text| text.contains(SECRET)));
@@ -24,8 +24,11 @@ fn every_hosts_file_is_wrapped_in_place_once_and_restored_byte_for_byte() {
             assert_eq!(wrapped.matches('\n').count(), wrapped.matches(line_end).count(), "{name}");
             if mark.is_empty() {
                 let folder = world.path("").canonicalize().unwrap().display().to_string();
-                shown +=
-                    &format!("=== {name}\n{}", wrapped.replace(BIN, "BIN").replace(&folder, "DIR"));
+                let remote = &read_json(&world, "gate.json")["servers"]["remote"];
+                shown += &format!("=== {name}\n{wrapped}In the policy: {remote}\n")
+                    .replace(BIN, "BIN")
+                    .replace(&folder, "DIR")
+                    .replace(failing_url(), "URL");
             }
 
             assert_has(&init("--apply").success(), "Nothing to change");
@@ -41,7 +44,8 @@ fn every_hosts_file_is_wrapped_in_place_once_and_restored_byte_for_byte() {
 fn a_file_that_was_edited_since_keeps_its_edits_and_loses_only_the_gate() {
     let bare = |text: &str| text.replace([' ', '\t', '\n', ','], "");
     for (name, place) in HOSTS {
-        let (world, edit) = (desk(), |text: String| text.replace("localhost", "elsewhere"));
+        let (world, edit) =
+            (desk(), |text: String| text.replace("kept", "altered").replace(SECRET, "renewed"));
         world.write(place, fixture(name));
         world.run(&["init", "--host-config", place, "--apply"]).success();
         world.write(place, edit(read(&world, place)));
@@ -57,7 +61,7 @@ fn a_file_that_was_edited_since_keeps_its_edits_and_loses_only_the_gate() {
 fn without_its_backup_undo_still_makes_the_host_ask_again() {
     let (world, place) = (desk(), "user/.codex/config.toml");
     world.write(place, fixture("codex.toml"));
-    world.run(&["init", "--apply"]).success();
+    world.run(&["init", "--apply", "--server", "notes", "--server", "inline"]).success();
     fs::remove_dir_all(world.path("home/backups")).unwrap();
     world.run(&["init", "--undo"]).success();
     let undone = read(&world, place);
@@ -72,10 +76,10 @@ fn with_no_file_named_all_are_found_and_share_one_policy() {
     world.write(".mcp.json", "{\n  \"mcpServers\": {\"a\": s3cret-value}}");
     let said = world.run(&["init", "--apply"]).failure(1);
     assert!(said.contains(".mcp.json: line 2 column 23") && !said.contains(SECRET), "{said}");
-    // Each `notes` is another server, and Codex has one more.
+    // Each `notes` and `remote` is another server, and Codex has one more.
     assert_eq!(
         read_json(&world, "home/gate.json")["servers"].as_object().unwrap().len(),
-        HOSTS.len() + 1
+        2 * HOSTS.len() + 1
     );
 
     fs::remove_file(world.path(".mcp.json")).unwrap();

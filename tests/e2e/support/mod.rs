@@ -10,6 +10,7 @@ mod runtime;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
+use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
@@ -71,7 +72,9 @@ impl World {
 
     pub fn program(&self, program: &str, args: &[&str]) -> Command {
         let mut command = Command::new(program);
-        for (name, _) in std::env::vars().filter(|(name, _)| name.starts_with("MACP_")) {
+        let is_ours =
+            |name: &str| name.starts_with("MACP_") || name.to_uppercase().ends_with("_PROXY");
+        for (name, _) in std::env::vars().filter(|(name, _)| is_ours(name)) {
             command.env_remove(name);
         }
         command.args(args).current_dir(self.folder.path()).env("MACP_MCP_HOME", self.path("home"));
@@ -206,6 +209,24 @@ pub fn merged(mut object: Value, changes: Value) -> Value {
 /// A loopback address on which we were listening a moment ago.
 pub fn closed_port() -> std::net::SocketAddr {
     std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap()
+}
+
+/// A server of ours that answers each request with 503.
+pub fn failing_url() -> &'static str {
+    static URL: LazyLock<String> = LazyLock::new(|| {
+        let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+        let url = format!("http://{}/mcp", listener.local_addr().unwrap());
+        listener.set_nonblocking(true).unwrap();
+        std::thread::spawn(|| {
+            tokio::runtime::Runtime::new().unwrap().block_on(async {
+                let fail = async |_: String| axum::http::StatusCode::SERVICE_UNAVAILABLE;
+                let listener = tokio::net::TcpListener::from_std(listener).unwrap();
+                axum::serve(listener, axum::Router::new().fallback(fail)).await
+            })
+        });
+        url
+    });
+    &URL
 }
 
 /// A version 1 policy in which `write_note` needs alice, with `changes` made to that rule.
