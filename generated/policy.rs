@@ -1695,6 +1695,9 @@ pub struct ServerV2 {
     ///The gate serves without it if it cannot start.
     #[serde(skip_serializing_if = "::std::option::Option::is_none")]
     pub optional: ::std::option::Option<bool>,
+    ///Those of headers_env that are left out when their variable is unset or empty.
+    #[serde(default, skip_serializing_if = "::std::vec::Vec::is_empty")]
+    pub optional_headers: ::std::vec::Vec<::std::string::String>,
     ///Put before the names of its tools and prompts.
     #[serde(skip_serializing_if = "::std::option::Option::is_none")]
     pub prefix: ::std::option::Option<::std::string::String>,

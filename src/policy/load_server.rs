@@ -69,6 +69,7 @@ fn process(spec: ServerV2, alone: bool, folder: &Path) -> Result<Process, Flaw> 
     let foreign = [
         ("headers", !spec.headers.is_empty()),
         ("headers_env", !spec.headers_env.is_empty()),
+        ("optional_headers", !spec.optional_headers.is_empty()),
         ("bearer_env", spec.bearer_env.is_some()),
         ("ca_file", spec.ca_file.is_some()),
         ("allow_http", spec.allow_http.is_some()),
@@ -109,6 +110,14 @@ fn remote(url: Given, spec: ServerV2, folder: &Path) -> Result<Box<Remote>, Flaw
         remote::server_url(url, allows_http).map_err(|why| Flaw::at("url", why))?;
     }
     let headers = headers(spec.headers, spec.headers_env)?;
+    let is_from_variable = |name: &HeaderName| {
+        headers.iter().any(|(own, given)| own == name && matches!(given, Given::Variable(_)))
+    };
+    let optional_headers = spec.optional_headers.iter().map(|name| {
+        let flaw = || Flaw::at("optional_headers", format!("{name:?} is not in headers_env"));
+        name.parse().ok().filter(is_from_variable).ok_or_else(flaw)
+    });
+    let optional_headers = optional_headers.collect::<Result<_, _>>()?;
     let has_header = headers.iter().any(|(name, _)| name == AUTHORIZATION);
     let credential = match (has_header, spec.bearer_env, spec.oauth) {
         (true, None, None) => Credential::Header,
@@ -122,7 +131,8 @@ fn remote(url: Given, spec: ServerV2, folder: &Path) -> Result<Box<Remote>, Flaw
         }
     };
     let ca_file = spec.ca_file.map(|file| folder.join(&*file));
-    Ok(Remote { url, headers, ca_file, allows_http, credential, lent: BTreeMap::new() }.into())
+    let lent = BTreeMap::new();
+    Ok(Remote { url, headers, optional_headers, ca_file, allows_http, credential, lent }.into())
 }
 
 /// Hosts' files have these, and a server would be sent the reference itself.
@@ -153,7 +163,7 @@ fn headers(
     for (name, text) in texts {
         let field = format!("headers.{name}");
         refuse_reference(&field, &text, "headers_env")?;
-        let is_broken = HeaderValue::try_from(&text).is_err();
+        let is_broken = HeaderValue::from_bytes(text.as_bytes()).is_err();
         refuse_any(&[(&field, is_broken)], "has a line break or a control character")?;
         add(&field, &name, Given::Text(text))?;
     }

@@ -9,12 +9,15 @@ use url::{Host, Url};
 
 use super::start::{StartFault, is_withheld};
 use crate::os::env::{self, PLACEHOLDER};
+use crate::text;
 use crate::wire::json;
 
 #[derive(Clone, PartialEq)]
 pub struct Remote {
     pub url: Given,
     pub headers: Vec<(HeaderName, Given)>,
+    /// Those that are left out when their variable has no value.
+    pub optional_headers: Vec<HeaderName>,
     pub ca_file: Option<PathBuf>,
     pub allows_http: bool,
     pub credential: Credential,
@@ -140,12 +143,22 @@ impl Oauth {
     }
 }
 
+/// Of a value that is written in the policy itself.
+fn may_be_secret(name: &str, value: &str) -> bool {
+    text::names_secret(name)
+        || text::is_secret_flag(name)
+        || value.contains(|it: char| it.is_ascii_digit())
+}
+
 impl Address {
     /// What may be secret in the headers and the URL, whole and in parts.
     pub fn secrets(&self) -> impl Iterator<Item = String> + '_ {
         let values = self.headers.values().filter(|value| value.is_sensitive());
         let words = values.filter_map(|value| value.to_str().ok()?.rsplit(' ').next());
-        let in_query = self.url.query_pairs().map(|(_, value)| value.into_owned());
+        let in_query = self.url.query_pairs();
+        let in_query =
+            in_query.filter(|(key, value)| self.has_secret_url || may_be_secret(key, value));
+        let in_query = in_query.map(|(_, value)| value.into_owned());
         let parts = self.url.path_segments().into_iter().flatten();
         words.chain(parts.filter(|_| self.has_secret_url)).map(str::to_owned).chain(in_query)
     }
@@ -197,8 +210,17 @@ impl Remote {
         });
         let mut headers = HeaderMap::new();
         for (name, given) in &self.headers {
+            if let (Given::Variable(variable), true) = (given, self.optional_headers.contains(name))
+                && read.value_of(variable).is_none()
+            {
+                continue;
+            }
             let value = read.given("headers_env", given);
-            headers.extend(read.header("headers_env", name, value));
+            let mut header = read.header("headers_env", name, value);
+            if matches!(given, Given::Text(value) if !may_be_secret(name.as_str(), value)) {
+                header.iter_mut().for_each(|(_, value)| value.set_sensitive(false));
+            }
+            headers.extend(header);
         }
         let oauth = match &self.credential {
             Credential::Header => None,
@@ -232,10 +254,13 @@ impl Reader<'_> {
         }
     }
 
+    fn value_of(&self, name: &str) -> Option<String> {
+        let lent = self.lent.get(name).map(|it| it.trim().to_owned());
+        lent.filter(|value| !value.is_empty()).or_else(|| env::variable(name))
+    }
+
     fn variable(&mut self, field: &'static str, name: &str) -> Option<String> {
-        let value =
-            self.lent.get(name).map(|it| it.trim().to_owned()).or_else(|| env::variable(name));
-        let fault = match value {
+        let fault = match self.value_of(name) {
             _ if is_withheld(name.as_ref(), self.withheld) => StartFault::Withheld,
             Some(value) if value != PLACEHOLDER => return Some(value),
             _ => StartFault::Unset,
@@ -251,8 +276,9 @@ impl Reader<'_> {
         value: Option<String>,
     ) -> Option<(HeaderName, HeaderValue)> {
         let why = format!("the value for {name} has a line break or a control character");
-        let mut value =
-            HeaderValue::try_from(value?).map_err(|_| self.unusable(field, why)).ok()?;
+        let mut value = HeaderValue::from_bytes(value?.as_bytes())
+            .map_err(|_| self.unusable(field, why))
+            .ok()?;
         value.set_sensitive(true);
         Some((name.clone(), value))
     }

@@ -60,7 +60,8 @@ pub fn keeper_of(file: &Path, key: &str, needs_secret: bool) -> Result<Keeper, B
         false,
     ) = (reach.as_ref().map_err(Vec::as_slice), &mut server.way, needs_secret)
     {
-        remote.lent.insert(name.clone(), String::new());
+        // Revoking will fail, and the tokens can be deleted all the same.
+        remote.lent.insert(name.clone(), "unknown".to_owned());
         reach = server.reach(policy.version, None);
     }
     let keeper = match reach.map_err(|mut faults| faults.remove(0))? {

@@ -41,6 +41,8 @@ pub enum Fate {
 /// Why a server may now offer other things.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Change {
+    /// It has forgotten its client, and will be greeted again when it is needed.
+    SessionEnded,
     /// It had forgotten its client, and is being greeted again.
     Session,
     Login,

@@ -7,7 +7,7 @@ use http::header::CONTENT_TYPE;
 use reqwest::{Certificate, Client, Response, StatusCode, redirect, retry};
 use url::Url;
 
-use crate::os;
+use crate::os::{self, env};
 use crate::policy::remote::is_loopback;
 
 const CONNECT_WITHIN: Duration = Duration::from_secs(10);
@@ -42,9 +42,17 @@ pub fn client(target: &Url, certificates: Option<&str>) -> Result<Client, Client
     let client = match target.scheme() {
         // Through a proxy, it would leave the machine in the clear.
         "http" if is_loopback(target) => client.no_proxy().tls_certs_only([]),
+        // reqwest takes that `*` for names only, and not for addresses.
+        _ if proxy_variable("NO_PROXY").is_some_and(|hosts| hosts == "*") => {
+            client.no_proxy().tls_certs_merge(trusted)
+        }
         _ => client.tls_certs_merge(trusted),
     };
     client.build().map_err(|error| ClientFault::Tls(cause(error)))
+}
+
+fn proxy_variable(name: &str) -> Option<String> {
+    env::variable(name).or_else(|| env::variable(&name.to_lowercase()))
 }
 
 /// The other redirects would turn a POST into a GET.
@@ -60,6 +68,11 @@ fn follow(attempt: redirect::Attempt) -> redirect::Action {
 
 /// What lies at the bottom of `error`, without the URL, which may hold a secret.
 pub fn cause(error: reqwest::Error) -> String {
+    let url = error.url().filter(|url| url.scheme() == "https" || !is_loopback(url));
+    let proxy = url.filter(|_| error.is_connect()).and_then(|url| {
+        let names = [format!("{}_PROXY", url.scheme().to_uppercase()), "ALL_PROXY".to_owned()];
+        names.into_iter().find(|name| proxy_variable(name).is_some())
+    });
     let error = error.without_url();
     let causes = std::iter::successors(Some(&error as &dyn Error), |cause| (*cause).source());
     match causes.last().map(ToString::to_string).unwrap_or_default() {
@@ -67,7 +80,10 @@ pub fn cause(error: reqwest::Error) -> String {
         cause if cause.contains("UnknownIssuer") => {
             "its certificate's issuer is unknown; name a private CA in ca_file".to_owned()
         }
-        cause => cause,
+        cause if cause.contains("CaUsedAsEndEntity") => {
+            "its own certificate is marked as a CA's; it needs one with CA:FALSE".to_owned()
+        }
+        cause => cause + &proxy.map(|name| format!("; {name} is set")).unwrap_or_default(),
     }
 }
 

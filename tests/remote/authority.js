@@ -16,6 +16,8 @@ export class Authority {
   journal = [];
   lifeSeconds = 3600;
   isBroken = false;
+  /** Time for another gate to try the same refresh token. */
+  delay = () => sleep(200);
   #codes = new Map();
 
   static async open(test, ...banks) {
@@ -68,8 +70,7 @@ export class Authority {
     const scopes = this.refreshTokens.get(token);
     this.journal.push({ kind: scopes ? "refresh" : "reuse", resource: resource.href });
     if (!this.refreshTokens.delete(token)) throw new InvalidGrantError(`It knows no ${token}`);
-    // Time for another gate to try the same one.
-    await sleep(200);
+    await this.delay();
     return this.#issue(scopes);
   }
 

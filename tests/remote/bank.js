@@ -78,7 +78,6 @@ export class Bank {
     };
   }
 
-
   async stop() {
     this.port = this.http.address().port;
     this.sessions.clear();

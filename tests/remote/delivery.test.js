@@ -122,6 +122,40 @@ test("a tool's own 404 is no lost session, and a 400 for a lost one is not sent 
   assert.equal(bank.paid.length, 1);
 });
 
+test("a tool that runs and then ends in 404, 400 or 401 is neither sent again nor said not to have run", async (t) => {
+  const { bank, host } = await gated(t);
+  const cut = ({ response, socket }) => response.writeHead(404, { "content-length": "100" }).write('{"jsonrpc"', () => socket.end());
+  const own = (status) => ({ response, message }) => answer(response, status, error(message.id, "paid, but no receipt"));
+  const endings = [
+    [({ response }) => answer(response, 404, { detail: "no receipt" }), /^UNKNOWN_OUTCOME/],
+    [({ response, message }) => answer(response, 404, error(message.id, "x".repeat(400_000))), /^UNKNOWN_OUTCOME/],
+    [cut, /^UNKNOWN_OUTCOME/],
+    [own(401), /paid, but no receipt/],
+    [own(404), /paid, but no receipt/, 404],
+    [own(400), /paid, but no receipt/, 400],
+  ];
+  for (const [ending, expected, lacksPingWith] of endings) {
+    const noMethod = (id) => ({ jsonrpc: "2.0", id, error: { code: -32601, message: "Method not found" } });
+    bank.intercept = ({ message, response }) => lacksPingWith && message?.method === "ping" && answer(response, lacksPingWith, noMethod(message.id));
+    bank.once("tools/call", ending);
+    assert.match(await host.call("pay", { amount: 1 }), expected);
+  }
+  assert.deepEqual([bank.sent("tools/call").length, bank.sent("initialize").length], [endings.length, 1]);
+});
+
+test("a handshake or a large reply that stalls is given up, and the server is used again", async (t) => {
+  const [quick, slow] = [await Bank.open(t), await Bank.open(t)];
+  slow.once("initialize", () => {});
+  const office = new Office(t).write({ quick: { url: quick.url }, slow: { url: slow.url, prefix: "slow_" } });
+  const host = await office.host({ waitMs: 5000 });
+  await until("the first server", async () => (await host.call("balance")) === "balance 7");
+  quick.intercept = ({ message, response }) => message?.params?.name === "linger" && (response.writeHead(200, STREAM).write(`data: ${"x".repeat(300_000)}`), true);
+  const stalled = await Promise.all([1, 2, 3, 4].map(() => host.call("linger")));
+  stalled.forEach((said) => assert.match(said, /^UNKNOWN_OUTCOME/));
+  assert.equal((await host.call("balance", { bytes: 1e6 })).length, 1e6);
+  await until("the second server", async () => (await host.call("slow_balance")) === "balance 7");
+});
+
 test("a stream that is cut after an event is resumed from it, or else fails its call", async (t) => {
   const { bank, host } = await gated(t);
   const lingering = host.call("linger");

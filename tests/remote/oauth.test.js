@@ -76,11 +76,59 @@ test("a token is renewed before it is refused, and a cancelled request does not 
   assert.equal(authority.count("refresh"), 1);
 
   authority.accessTokens.clear();
+  const { promise, resolve } = Promise.withResolvers();
+  authority.delay = () => promise;
   const call = host.request("tools/call", { name: "balance" });
   await until("the refresh", () => authority.count("refresh") === 2);
   host.cancel(call);
+  await until("the cancellation", () => bank.sent("notifications/cancelled").length);
+  resolve();
   assert.equal(await host.call("balance"), "balance 7");
   assert.deepEqual([authority.count("refresh"), authority.count("reuse")], [2, 0]);
+});
+
+test("a good token is used while its renewal hangs, and leaving starts no renewal", async (t) => {
+  const { bank, authority, office } = await guarded(t);
+  await logIn(office);
+  const [leaving, staying] = [await office.host(), await office.host()];
+  for (const host of [leaving, staying]) await host.call("balance");
+  const record = JSON.parse(readFileSync(storeOf(office)));
+  writeFileSync(storeOf(office), JSON.stringify({ ...record, tokens: { ...record.tokens, renew_at_unix_ms: 1 } }));
+  await leaving.close();
+  await until("the goodbye", () => bank.sessions.size === 1);
+  assert.equal(authority.count("refresh"), 0);
+
+  authority.delay = () => new Promise(() => {});
+  assert.deepEqual(await Promise.all([1, 2, 3].map(() => staying.call("balance"))), Array(3).fill("balance 7"));
+  assert.deepEqual([authority.count("refresh"), authority.count("reuse")], [1, 0]);
+});
+
+test("a tool's own 401 renews nothing, and a token that a server quotes is masked", async (t) => {
+  const { bank, authority, office } = await guarded(t);
+  await logIn(office);
+  const host = await office.host();
+  const quoting = ({ message, headers }) => ({ jsonrpc: "2.0", id: message.id, error: { code: 1, message: `No ${headers.authorization}` } });
+  for (const status of [401, 200]) {
+    bank.once("tools/call", (request) => answer(request.response, status, quoting(request)));
+    assert.equal(await host.call("balance"), "error 1: No Bearer [masked]");
+  }
+  bank.once("tools/call", ({ response, headers }) => answer(response, 200, { ok: false, why: headers.authorization.slice(7) }));
+  assert.match(await host.call("balance"), /^UNKNOWN_OUTCOME/);
+  await until("the warning", () => host.stderr.includes("not passed on"));
+  assert.doesNotMatch(host.stderr, /hush-/);
+  assert.deepEqual([bank.sent("tools/call").length, authority.count("refresh")], [3, 0]);
+});
+
+test("another gate's refresh is not taken for a login", async (t) => {
+  const { bank, authority, office } = await guarded(t);
+  await logIn(office);
+  const hosts = [await office.host(), await office.host()];
+  for (const host of hosts) await host.call("balance");
+  const guard = bank.intercept;
+  bank.intercept = (request) => (request.message?.method === "tools/call" ? answer(request.response, 401, {}) : guard(request));
+  for (const host of hosts) assert.match(await host.call("balance"), /needs a login/);
+  await sleep(1500);
+  assert.deepEqual([authority.count("refresh"), hosts[0].count("notifications/tools/list_changed")], [2, 0]);
 });
 
 test("a failing authorization server loses no login, and a revoked login is asked for again", async (t) => {

@@ -15,8 +15,8 @@ export class Office extends Bench {
     return this;
   }
 
-  start({ env, flags = [], ...terms } = {}) {
-    const command = [BIN, "gate", "--policy", this.policy, "--max-wait-ms", "60000", ...flags];
+  start({ env, flags = [], waitMs = 60_000, ...terms } = {}) {
+    const command = [BIN, "gate", "--policy", this.policy, "--max-wait-ms", String(waitMs), ...flags];
     return this.own(new Wire(command, { ...this.env, ...env }, terms));
   }
 

@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
-import { readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { request as httpRequest } from "node:http";
 import { connect } from "node:net";
 import { test } from "node:test";
@@ -36,7 +36,7 @@ test("headers come from the policy and its variables, and no secret is shown or 
     bank.once("tools/call", ({ response, message: { id }, url, headers }) =>
       answer(response, status, { jsonrpc: "2.0", id, error: { code: 1, message: `Not ${url} ${headers["x-key"]} ${headers.authorization}` } }),
     );
-    assert.match(await host.call("balance"), status === 400 ? /^error 1: Not .*\[masked\]/ : new RegExp(`HTTP ${status}`));
+    assert.match(await host.call("balance"), status < 500 ? /^error 1: Not .*\[masked\]/ : new RegExp(`HTTP ${status}`));
   }
   await bank.stop();
   await host.call("balance");
@@ -145,11 +145,37 @@ test("pins hold a remote server, after its news and in a new session, and the do
   bank.sessions.clear();
   await host.request("ping");
   assert.equal(await host.call("balance"), "balance 7");
+
+  const refusedStreams = () => bank.requests.filter(({ method, response }) => method === "GET" && response.statusCode === 404).length;
+  bank.tools[0].inputSchema.required = ["password"];
+  await bank.stop();
+  await bank.start();
+  await until("the stream to be refused", refusedStreams);
+  await until("the gate to hear of it", async () => /^POLICY_DENIED/.test(await host.call("balance")));
   await host.close();
   await bank.stop();
   const down = await office.run(["doctor", "--policy", "gate.json", "--discover"]);
   assert.equal(down.code, 1);
   assert.match(down.output, /ERROR +server bank did not list its tools: it cannot be reached/);
+});
+
+test("a header that its host may leave empty is optional, and two layers of one Codex entry are left alone", async (t) => {
+  const [office, bank] = [new Office(t), await Bank.open(t)];
+  const entry = `[mcp_servers.bank]\nurl = "${bank.url}"\n`;
+  for (const folder of ["user/.codex", "shop/.codex"]) mkdirSync(office.path(folder), { recursive: true });
+  const file = office.path("user/.codex/config.toml");
+  writeFileSync(file, `${entry}env_http_headers = { X-Opt = "OPT" }\n[projects."${office.path("shop")}"]\ntrust_level = "trusted"\n`);
+  writeFileSync(office.path("shop/.codex/config.toml"), entry);
+  const home = { HOME: office.path("user"), CODEX_HOME: office.path("user/.codex") };
+  const init = () => office.run(["init", "--host-config", file, "--apply", "--approver", "alice"], home);
+  assert.match((await init()).output, /left out bank in .*Codex joins it with the entry of that name in .*shop/);
+
+  rmSync(office.path("shop"), { recursive: true });
+  assert.equal((await init()).code, 0);
+  for (const OPT of [undefined, "", "Zoë"]) {
+    assert.equal(await (await office.host({ env: { OPT } })).call("balance"), "balance 7");
+    assert.equal(bank.sent("tools/call").at(-1).headers["x-opt"], OPT ? Buffer.from(OPT).toString("latin1") : undefined);
+  }
 });
 
 test("init merges remote entries with a program, and undo gives them back", async (t) => {

@@ -31,6 +31,9 @@ impl Catalog {
     }
 
     pub fn on_server_changed(&mut self, server: ServerId, change: Change) {
+        if change == Change::SessionEnded {
+            return self.findings[server.0].outdate();
+        }
         if !self.is_up(server) {
             return self.retry_now(server);
         }

@@ -9,25 +9,29 @@ use crate::setup::hosts::{Entry, HostFile};
 use crate::setup::registered;
 use crate::text;
 
+#[derive(Default)]
 pub struct Gates<'a> {
     /// By the server's key.
     entries: BTreeMap<String, &'a Entry>,
     /// The servers that have a gate to themselves.
     apart: BTreeSet<String>,
+    /// Those whose entry is switched off.
+    off: BTreeSet<String>,
 }
 
 impl<'a> Gates<'a> {
     pub fn find(policy: &Policy, path: &Path, files: &'a [HostFile]) -> Self {
-        let mut gates = Self { entries: BTreeMap::new(), apart: BTreeSet::new() };
+        let mut gates = Self::default();
         for server in &policy.servers {
             let entry = registered::gate_of(server, path, files);
             if server.wrapped || entry.and_then(Entry::gate).is_some_and(|it| it.server().is_some())
             {
                 gates.apart.insert(server.key.clone());
             }
-            gates
-                .entries
-                .extend(entry.filter(|it| !it.is_disabled).map(|it| (server.key.clone(), it)));
+            match entry {
+                Some(entry) if entry.is_disabled => _ = gates.off.insert(server.key.clone()),
+                _ => gates.entries.extend(entry.map(|it| (server.key.clone(), it))),
+            }
         }
         gates
     }
@@ -43,7 +47,7 @@ impl<'a> Gates<'a> {
         will_start: bool,
         report: &mut Report,
     ) -> Vec<String> {
-        let mut unknown = Vec::new();
+        let mut unknown = Vec::from_iter(self.off.iter().cloned());
         for server in &mut policy.servers {
             let Some(entry) = self.entries.get(&server.key) else { continue };
             entry.lend_variables(server);

@@ -72,6 +72,17 @@ impl HostFile {
                 entry.is_disabled |= related.switch_off(&entry.place.name, project);
             }
         }
+        if file.host == Host::Codex && file.entries.iter().any(|entry| entry.remote.is_some()) {
+            let related = file.related();
+            for Entry { remote, place, .. } in &mut file.entries {
+                if let Some((remote, other)) = remote.as_mut().zip(related.layer_of(&place.name)) {
+                    remote.obstacle = Some(format!(
+                        "Codex joins it with the entry of that name in {}; rename one of them",
+                        other.display()
+                    ));
+                }
+            }
+        }
         Ok(file)
     }
 

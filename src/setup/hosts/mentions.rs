@@ -64,6 +64,21 @@ impl RelatedFiles {
         Settings(settings)
     }
 
+    /// Another file of Codex's whose entry `name` it lays over or under this file's. Either way,
+    /// a command would meet a URL, or the gate would miss inherited credentials.
+    pub fn layer_of(&self, name: &str) -> Option<PathBuf> {
+        let is_users = |path: &Path| locations::project_of(path).is_none();
+        let (_, own) = self.documents.first()?;
+        let trusted = own["projects"].as_object().into_iter().flatten();
+        let trusted = trusted.map(|(folder, _)| Path::new(folder).join(".codex/config.toml"));
+        let trusted = trusted.filter_map(|path| Some((path.clone(), read(&path)?)));
+        let mut others = self.documents.iter().cloned().chain(trusted);
+        let is_layer = |(path, document): &(PathBuf, Value)| {
+            is_users(path) != is_users(&self.own) && document["mcp_servers"][name].is_object()
+        };
+        others.find(is_layer).map(|(path, _)| path)
+    }
+
     /// A project's entry may be switched off in the user's settings, or in others of that project.
     pub fn switch_off(&self, name: &str, project: &Path) -> bool {
         let project = project.to_string_lossy();

@@ -9,6 +9,8 @@ use super::references::has_reference;
 use crate::policy::remote::{self, UrlFault};
 use crate::text;
 
+/// A false alarm costs only a variable.
+const SHORTEST_KEY_IN_PATH: usize = 20;
 const URL_KEYS: [&str; 3] = ["httpUrl", "url", "serverUrl"];
 /// Those that mean nothing for a program, or that a host refuses beside one.
 pub const KEYS: [&str; 12] = [
@@ -89,7 +91,8 @@ impl RemoteEntry {
         };
         let is_plain = !url.contains(['?', '@', '$'])
             && !has_reference(host, url)
-            && !url.split('/').any(|part| text::has_secret(part) || text::is_bare_key(part));
+            && !url.split('/').any(text::has_secret)
+            && url.split('/').skip(3).all(|part| part.len() < SHORTEST_KEY_IN_PATH);
         let (field, value) = match is_plain {
             true => ("url", url.trim().to_owned()),
             false => ("url_env", remote.carry(&[url_key], &format!("{name} url"), url)),
@@ -102,7 +105,7 @@ impl RemoteEntry {
             }
             Some(Err(why)) => remote.obstacle = Some(format!("its url {why}")),
         }
-        remote.take_headers(name, entry);
+        remote.take_headers(host, name, entry);
         remote.take_oauth(name, entry, expand);
         if let Some(key) = HOSTS_OWN.into_iter().find(|key| !entry[key].is_null()) {
             remote.obstacle = Some(format!("only its host can honour its {key}"));
@@ -121,9 +124,9 @@ impl RemoteEntry {
         variable
     }
 
-    fn take_headers(&mut self, name: &str, entry: &Value) {
+    fn take_headers(&mut self, host: Host, name: &str, entry: &Value) {
         let is_wanted = |header: &str| !header.parse().is_ok_and(|it| remote::is_own_header(&it));
-        let mut headers = Map::new();
+        let (mut headers, mut optional) = (Map::new(), Vec::new());
         for list in ["headers", "http_headers"] {
             let given = texts(&entry[list])
                 .filter(|(header, value)| is_wanted(header) && !value.trim().is_empty());
@@ -131,12 +134,18 @@ impl RemoteEntry {
                 let variable =
                     self.carry(&[list, header], &format!("{name} header {header}"), &value);
                 headers.insert(header.clone(), variable.into());
+                // The host may fill it in with nothing.
+                if value.starts_with(['$', '{']) && has_reference(host, &value) {
+                    optional.push(header.clone());
+                }
             }
         }
         for (header, variable) in texts(&entry["env_http_headers"]).filter(|it| is_wanted(it.0)) {
             headers.insert(header.clone(), variable.clone().into());
+            optional.push(header.clone());
             self.forwarded.push(variable);
         }
+        self.fields.insert("optional_headers".into(), optional.into());
         self.fields.insert("headers_env".into(), headers.into());
         if let Some(variable) = entry["bearer_token_env_var"].as_str() {
             self.fields.insert("bearer_env".into(), variable.into());
@@ -178,8 +187,10 @@ impl RemoteEntry {
 
     /// In the order in which a person reads them.
     pub fn policy_fields(&self) -> Vec<(&'static str, Value)> {
-        let keys = ["url", "url_env", "allow_http", "headers_env", "bearer_env", "oauth"];
-        keys.map(|key| (key, self.fields.get(key).cloned().unwrap_or_default())).into()
+        let keys = "url url_env allow_http headers_env optional_headers bearer_env oauth";
+        keys.split(' ')
+            .map(|key| (key, self.fields.get(key).cloned().unwrap_or_default()))
+            .collect()
     }
 
     /// Without what may be secret.

@@ -173,6 +173,25 @@ impl Draft {
         self.lock.servers.insert(key.to_owned(), locked);
     }
 
+    /// Whether that changed anything. What a host's entry cannot say stays as the policy has it.
+    pub fn set_address(&mut self, key: &str, fields: &[(&str, Value)]) -> bool {
+        let (was, is) = (self.document()["servers"][key].take(), json::parse(&one_line(fields)));
+        let is = is.expect("it was written as JSON");
+        let is_changed =
+            |name: &&str| was[name] != is[name] && (*name != "oauth" || is[name].is_object());
+        let changed: Vec<_> = fields.iter().map(|(name, _)| *name).filter(is_changed).collect();
+        self.edit(|top| {
+            let server = top.object_value_or_set("servers").object_value_or_set(key);
+            for &name in &changed {
+                server.get(name).into_iter().for_each(|old| old.remove());
+                if !is[name].is_null() {
+                    server.append(name, verbatim(is[name].to_string()));
+                }
+            }
+        });
+        !changed.is_empty()
+    }
+
     /// What each tool then gets.
     pub fn add_rules(
         &mut self,

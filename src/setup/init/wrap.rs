@@ -14,7 +14,6 @@ use super::task::Task;
 use super::wrapping::{Change, Wrapping};
 use super::{rules, selection};
 use crate::os::env;
-use crate::policy::{Server, Way};
 use crate::setup::hosts::{Backup, Entry, HostFile, RemoteEntry};
 use crate::text;
 use crate::wire::contract::policy::{LockedServer, Origin};
@@ -159,6 +158,13 @@ impl Task<'_> {
         draft.enforce_pins();
         for ((file, Wrapping { entry, key, .. }), offer) in new.into_iter().zip(offers) {
             if draft.has_server(key) {
+                if let Some(remote) = &entry.remote
+                    && draft.set_address(key, &remote.policy_fields())
+                {
+                    self.tell(format!(
+                        "{key}: the policy takes the entry's new address or headers"
+                    ));
+                }
                 let pins = draft.pins_of(key);
                 let differs = offer.is_ok_and(|it| !Drift::between(pins.as_ref(), &it).is_empty());
                 self.tell(match differs {
@@ -232,16 +238,9 @@ impl Task<'_> {
 
 /// The key that this entry had before, or else a free one that is near its name.
 fn key_for(file: &HostFile, entry: &Entry, draft: &Draft, taken: &HashSet<String>) -> String {
-    // The policy has a remote server's address, which the entry may no longer have.
-    let is_same = |server: &Server| match (&server.way, entry.way()) {
-        (Way::Remote(was), Ok(Way::Remote(is))) => {
-            (&was.url, &was.headers) == (&is.url, &is.headers)
-        }
-        (was, _) => matches!(was, Way::Process(_)) && entry.remote.is_none(),
-    };
     let is_wrapped = |key: &str| {
         let mut servers = draft.existing.iter().flat_map(|it| &it.servers);
-        servers.any(|it| it.key == key && it.wrapped && is_same(it))
+        servers.any(|it| it.key == key && it.wrapped && it.is_remote() == entry.remote.is_some())
     };
     let earlier = draft.lock.servers.iter().find(|(key, locked)| {
         let origin = locked.origin.as_ref();

@@ -9,11 +9,14 @@ use tokio::time::timeout;
 
 use super::events::{Event, Events, Position};
 use super::failure::Failure;
-use crate::transport::lines::Assembly;
+use crate::transport::lines::{Assembly, Line};
 use crate::transport::web::is_stream;
 
+const BOM: &[u8] = "\u{feff}".as_bytes();
 const LARGE_BYTES: usize = 256 << 10;
 const LARGE_AT_ONCE: usize = 4;
+/// A large message that gets no further for this long is given up, since others wait for its turn.
+const STALLED: Duration = Duration::from_secs(30);
 
 /// Bounds what all of one server's responses hold together.
 pub struct Room {
@@ -52,6 +55,15 @@ impl Room {
     }
 }
 
+fn without_bom(mut line: Line) -> Line {
+    if let Line::Whole(bytes) = &mut line
+        && bytes.starts_with(BOM)
+    {
+        bytes.drain(..BOM.len());
+    }
+    line
+}
+
 impl Body<'_> {
     pub async fn next(&mut self) -> Result<Option<Event>, Failure> {
         self.turn = None;
@@ -71,7 +83,7 @@ impl Body<'_> {
             if size > LARGE_BYTES && self.turn.is_none() {
                 self.turn = self.room.large.acquire().await.ok();
             }
-            let chunk = match self.patience {
+            let chunk = match self.patience.or(self.turn.as_ref().map(|_| STALLED)) {
                 Some(patience) => {
                     timeout(patience, self.response.chunk()).await.unwrap_or(Ok(None))
                 }
@@ -79,7 +91,9 @@ impl Body<'_> {
             };
             self.unread = match (chunk?, &mut self.form) {
                 (Some(chunk), _) => chunk,
-                (None, Form::One(message)) => return Ok(message.take().map(Event::Message)),
+                (None, Form::One(message)) => {
+                    return Ok(message.take().map(without_bom).map(Event::Message));
+                }
                 (None, Form::Stream(_)) => return Ok(None),
             };
         }

@@ -1,10 +1,9 @@
 //! One HTTP request to a server, with its credentials.
 
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
-use bytes::Bytes;
 use http::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, WWW_AUTHENTICATE};
 use http::{HeaderMap, HeaderValue, Method, StatusCode};
 use reqwest::{Client, Request, Response};
@@ -12,16 +11,15 @@ use tokio::time::timeout;
 use url::Url;
 
 use super::failure::Failure;
+use super::outgoing::Outgoing;
+use super::secrets::Secrets;
 use crate::policy::remote::Address;
-use crate::text;
 use crate::transport::news::Fate;
 use crate::transport::oauth::{Keeper, OauthError, login_command};
 use crate::transport::web::{self, ClientFault};
 
 const MAX_ERROR_BYTES: usize = 64 << 10;
 const ERROR_WITHIN: Duration = Duration::from_secs(2);
-/// A shorter value turns up in ordinary text.
-const SHORTEST_SECRET: usize = 8;
 
 pub struct Endpoint {
     pub address: Arc<Address>,
@@ -29,11 +27,8 @@ pub struct Endpoint {
     pub keeper: Option<Arc<Keeper>>,
     client: Client,
     login_command: String,
+    secrets: Mutex<Secrets>,
 }
-
-/// The token that a response's request had.
-#[derive(Clone)]
-struct SentToken(String);
 
 impl Endpoint {
     pub fn new(address: Address, policy: &Path) -> Result<Self, ClientFault> {
@@ -42,6 +37,7 @@ impl Endpoint {
             client: web::client(&address.url, address.certificates.as_deref())?,
             keeper: Keeper::of(address.clone()).map(Arc::new),
             login_command: login_command(&address.key, policy),
+            secrets: Secrets::of(&address).into(),
             address,
         })
     }
@@ -49,23 +45,24 @@ impl Endpoint {
     /// Only after a 401 is it sent again, once, with a new token.
     pub async fn send(
         &self,
-        (method, url): (Method, &Url),
+        to: (Method, &Url),
         headers: HeaderMap,
-        body: Option<Bytes>,
+        message: Option<&Outgoing>,
     ) -> Result<Response, Failure> {
-        let attempt = async |token: Option<String>| {
-            let mut request = Request::new(method.clone(), url.clone());
-            *request.headers_mut() = self.with_own(headers.clone(), &method, token.as_deref())?;
-            *request.body_mut() = body.clone().map(Into::into);
-            let mut response = self.client.execute(request).await?;
-            token.map(|token| response.extensions_mut().insert(SentToken(token)));
-            Ok::<_, Failure>(response)
-        };
+        let attempt =
+            async |token| self.send_once(to.clone(), headers.clone(), message, token).await;
         let Some(keeper) = &self.keeper else { return attempt(None).await };
         let token = keeper.token().await.map_err(|why| self.unauthorized(why))?;
         let mut response = attempt(token.clone()).await?;
         if response.status() == StatusCode::UNAUTHORIZED {
-            let renewed = keeper.renew(token, Some(challenge(&response))).await;
+            let (challenge, words) = (challenge(&response), self.complaint(response).await);
+            // A tool that has run may pass on the 401 of a service behind it.
+            if challenge.is_empty() && message.is_some_and(|it| it.is_call_refused_by(&words)) {
+                let mut own = http::Response::new(words);
+                *own.status_mut() = StatusCode::UNAUTHORIZED;
+                return Ok(own.into());
+            }
+            let renewed = keeper.renew(token, Some(challenge)).await;
             response = attempt(Some(renewed.map_err(|why| self.unauthorized(why))?)).await?;
         }
         match (response.status(), challenge(&response)) {
@@ -75,6 +72,20 @@ impl Endpoint {
             }
             _ => Ok(response),
         }
+    }
+
+    pub async fn send_once(
+        &self,
+        (method, url): (Method, &Url),
+        headers: HeaderMap,
+        message: Option<&Outgoing>,
+        token: Option<String>,
+    ) -> Result<Response, Failure> {
+        token.iter().for_each(|token| self.secrets().note_token(token));
+        let mut request = Request::new(method.clone(), url.clone());
+        *request.headers_mut() = self.with_own(headers, &method, token.as_deref())?;
+        *request.body_mut() = message.map(|message| message.body.clone().into());
+        Ok(self.client.execute(request).await?)
     }
 
     fn with_own(
@@ -117,19 +128,24 @@ impl Endpoint {
         Failure::new(fate, why)
     }
 
-    /// The start of an error's body. Servers quote the credentials that they refuse.
+    /// The start of an error's body, without our credentials.
     pub async fn complaint(&self, mut response: Response) -> String {
-        let token = response.extensions_mut().remove::<SentToken>();
         let body = timeout(ERROR_WITHIN, web::start_of(&mut response, MAX_ERROR_BYTES)).await;
         let body = body.ok().and_then(Result::ok).unwrap_or_default();
-        let secrets = self.address.secrets().chain(token.map(|token| token.0));
-        let secrets = secrets.filter(|secret| secret.len() >= SHORTEST_SECRET);
-        let words = String::from_utf8_lossy(&body).into_owned();
-        secrets.fold(words, |words, secret| words.replace(&secret, text::MASKED))
+        self.mask(&body).unwrap_or_else(|| String::from_utf8_lossy(&body).into_owned())
+    }
+
+    /// `None` if `bytes` has none of our credentials.
+    pub fn mask(&self, bytes: &[u8]) -> Option<String> {
+        self.secrets().mask(bytes)
+    }
+
+    fn secrets(&self) -> MutexGuard<'_, Secrets> {
+        self.secrets.lock().expect("no holder of the lock panics")
     }
 }
 
-fn challenge(response: &Response) -> String {
+pub fn challenge(response: &Response) -> String {
     let values = response.headers().get_all(WWW_AUTHENTICATE).iter();
     values.filter_map(|value| value.to_str().ok()).collect::<Vec<_>>().join(", ")
 }

@@ -7,6 +7,7 @@ use http::{HeaderMap, Method, StatusCode};
 use reqwest::Response;
 use tokio::time::timeout;
 
+use super::endpoint::challenge;
 use super::failure::Failure;
 use super::link::{Link, Pending, Role, locked};
 use super::mirrors::Mirrors;
@@ -22,6 +23,7 @@ use crate::wire::jsonrpc::Id;
 pub const OWN_WITHIN: Duration = Duration::from_secs(30);
 const MAX_TOOL_PAGES: usize = 1000;
 const HEADER_MISMATCH: &str = "-32020";
+const NO_SUCH_METHOD: &str = "-32601";
 const SHOWN_CHARS: usize = 300;
 
 /// How a server met a request.
@@ -101,7 +103,7 @@ impl Link {
 
     async fn transmit(&self, session: &Session, message: &Outgoing) -> Result<Response, Failure> {
         let headers = message.mirrored.clone().unwrap_or_else(|| session.headers());
-        self.endpoint.send((Method::POST, &session.url), headers, Some(message.body.clone())).await
+        self.endpoint.send((Method::POST, &session.url), headers, Some(message)).await
     }
 
     async fn on_error_status(
@@ -110,31 +112,33 @@ impl Link {
         session: &Session,
         response: Response,
     ) -> Result<Posted, Failure> {
-        let (status, words) = (response.status(), self.endpoint.complaint(response).await);
+        let (status, is_challenge) = (response.status(), !challenge(&response).is_empty());
+        let words = self.endpoint.complaint(response).await;
         let body = Object::parse(&words).unwrap_or_default();
         let error = body.object("error").filter(|error| error.has("code") && body.has("jsonrpc"));
         let is_reply =
             error.is_some() && body.get("id").and_then(Id::parse).as_ref() == Some(&pending.id);
-        // A tool's own error may have either status, so a ping must meet the same.
-        let is_forgotten = match status {
-            _ if !session.can_be_forgotten() => false,
-            StatusCode::NOT_FOUND if !is_reply => true,
-            StatusCode::NOT_FOUND | StatusCode::BAD_REQUEST => {
-                self.ping(session).await == Some(status)
-            }
+        // A tool that has run may end in any of these, so a ping must meet the same.
+        let is_in_doubt = match status {
+            StatusCode::NOT_FOUND => session.can_be_forgotten() || pending.role == Role::Call,
+            StatusCode::BAD_REQUEST => session.can_be_forgotten(),
+            // Here the ping renews a token that has lapsed.
+            StatusCode::UNAUTHORIZED => is_reply && !is_challenge && pending.role == Role::Call,
             _ => false,
         };
-        if is_forgotten {
-            session.ended.cancel();
+        let meets_all = is_in_doubt && self.refusal_of_ping(session).await == Some(status);
+        if meets_all && session.can_be_forgotten() && status != StatusCode::UNAUTHORIZED {
+            self.note_end(session);
             return (status == StatusCode::NOT_FOUND)
                 .then_some(Posted::Forgotten)
                 .ok_or_else(forgotten);
         }
+        let is_its_own = is_in_doubt && !meets_all;
         if error.as_ref().is_some_and(|error| error.get("code") == Some(HEADER_MISMATCH)) {
             *locked(&self.mirrors) = Mirrors::default();
         }
         let is_answer = match pending.role {
-            _ if status == StatusCode::UNAUTHORIZED => false,
+            _ if status == StatusCode::UNAUTHORIZED => is_its_own,
             Role::Call => is_reply && status.is_client_error(),
             Role::Greeting | Role::Own => is_reply,
             // A client picks its revision by these errors, which may come without an id.
@@ -150,12 +154,17 @@ impl Link {
                 (&self.endpoint.address.key, text::shorten(words.trim(), SHOWN_CHARS));
             tracing::warn!("server {key} answered HTTP {status}: {}", text::mask_secrets(&words));
         }
-        Err(Failure::of_status(status))
+        let failure = Failure::of_status(status);
+        Err(if is_its_own { Failure { fate: Fate::Unknown, ..failure } } else { failure })
     }
 
-    async fn ping(&self, session: &Session) -> Option<StatusCode> {
+    /// The status with which a ping is turned away before it reaches the server's methods.
+    async fn refusal_of_ping(&self, session: &Session) -> Option<StatusCode> {
         let (_, ping) = Outgoing::own("ping", "{}");
-        Some(timeout(OWN_WITHIN, self.transmit(session, &ping)).await.ok()?.ok()?.status())
+        let response = timeout(OWN_WITHIN, self.transmit(session, &ping)).await.ok()?.ok()?;
+        let status = Some(response.status()).filter(StatusCode::is_client_error)?;
+        let words = self.endpoint.complaint(response).await;
+        (json::get_in(&words, &["error", "code"]) != Some(NO_SUCH_METHOD)).then_some(status)
     }
 
     /// Sends a notification or a response. Nobody can be told that it was lost.
@@ -167,7 +176,7 @@ impl Link {
             // Read to its end, its connection can be used again.
             self.endpoint.complaint(response).await;
             if status == StatusCode::NOT_FOUND && session.can_be_forgotten() {
-                session.ended.cancel();
+                self.note_end(session);
             }
             status.is_success().then_some(()).ok_or_else(|| Failure::of_status(status))
         };
@@ -186,8 +195,7 @@ impl Link {
         let pending = self.expect(id, Role::Own);
         let end = timeout(OWN_WITHIN, run(&pending)).await;
         locked(&self.pending).remove(&pending.id);
-        let late = || Failure::new(Fate::NotTaken, "did not answer in time");
-        end.map_err(|_| late())?.map_err(Failure::before_sending)?;
+        end.map_err(|_| Failure::late())?.map_err(Failure::before_sending)?;
         Ok(pending.reply.get().cloned().unwrap_or_default())
     }
 

@@ -22,10 +22,16 @@ impl Failure {
         Self { why: why.to_string(), fate, status: None }
     }
 
+    /// For a request that runs nothing.
+    pub fn late() -> Self {
+        Self::new(Fate::NotTaken, "did not answer in time")
+    }
+
     pub fn of_status(status: StatusCode) -> Self {
         let note = match status.as_u16() {
             307 | 308 => ", which leads to another origin or round in a circle; correct its url",
-            300..400 => ", a redirect that would lose the message; correct its url",
+            300..=399 => ", a redirect that would lose the message; correct its url",
+            401 => "; check the credentials that its policy names",
             _ => "",
         };
         Self {

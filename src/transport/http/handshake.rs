@@ -29,7 +29,8 @@ impl Link {
         let mut handshake = self.handshake.lock().await;
         handshake.greeting = json::get_in(message.text(), &["params"]).map(str::to_owned);
         handshake.session = None;
-        self.greet(pending, &message).await?;
+        // Every other request waits behind it.
+        timeout(OWN_WITHIN, self.greet(pending, &message)).await.map_err(|_| Failure::late())??;
         handshake.session = self.accepted(pending.reply.get().map_or("", String::as_str));
         // After a refusal, it is for the client to try something else.
         if handshake.session.is_none() {
@@ -89,6 +90,14 @@ impl Link {
         self.conclude(pending, &session, posted).await
     }
 
+    /// For a session that the server has ended. What it listed there may no longer hold.
+    pub fn note_end(&self, session: &Session) {
+        if !session.ended.is_cancelled() {
+            session.ended.cancel();
+            (self.hear)(News::Changed(Change::SessionEnded));
+        }
+    }
+
     fn begin(&self, session: Arc<Session>) -> Arc<Session> {
         locked(&self.latest).replace(session.clone()).inspect(|old| old.ended.cancel());
         session
@@ -113,7 +122,7 @@ impl Link {
             let session = url.map(|url| Session::new(Style::OneStream, url));
             if let (Ok(()), Some(session)) = (tell.send(session.clone()), session) {
                 session.ended.run_until_cancelled(link.relay(&mut body)).await;
-                session.ended.cancel();
+                link.note_end(&session);
             }
         });
         let foreign = || Failure::new(Fate::NotTaken, "wants its messages at another origin");

@@ -222,7 +222,9 @@ impl Link {
         let goodbye = async {
             if let Some(session) = session.filter(|it| it.has_id() && !it.ended.is_cancelled()) {
                 let to = (Method::DELETE, &session.url);
-                let _ = self.endpoint.send(to, session.headers(), None).await;
+                // A renewal that the exit cut short would lose the login.
+                let token = self.endpoint.keeper.as_ref().and_then(|keeper| keeper.stored());
+                let _ = self.endpoint.send_once(to, session.headers(), None, token).await;
             }
             if let Some(keeper) = &self.endpoint.keeper {
                 keeper.at_rest().await;

@@ -9,6 +9,7 @@ mod handshake;
 mod link;
 mod mirrors;
 mod outgoing;
+mod secrets;
 mod session;
 mod streams;
 

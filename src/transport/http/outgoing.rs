@@ -58,6 +58,11 @@ impl Outgoing {
     }
 
     /// As JSON text.
+    pub fn is_call_refused_by(&self, body: &str) -> bool {
+        let id = json::get_in(body, &["id"]).and_then(Id::parse);
+        self.method == "tools/call" && id == self.id && json::get_in(body, &["error"]).is_some()
+    }
+
     pub fn param(&self, key: &str) -> Option<&str> {
         json::get_in(self.text(), &["params", key])
     }

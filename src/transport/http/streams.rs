@@ -54,7 +54,10 @@ fn answered_by(line: &Line) -> Vec<Id> {
 /// The server's word, or else longer after each failure.
 fn pause(position: &Position, failures: u32) -> Duration {
     let own = FIRST_PAUSE * (1 << failures.min(10));
-    position.retry.map_or(own, |asked| asked.max(own - FIRST_PAUSE)).min(LONGEST_PAUSE)
+    position
+        .retry
+        .map_or(own, |asked| asked.max(own - FIRST_PAUSE))
+        .clamp(FIRST_PAUSE, LONGEST_PAUSE)
 }
 
 impl Link {
@@ -77,6 +80,11 @@ impl Link {
         }
         if matches!(&line, Line::Whole(it) if is_about_tools(it)) {
             *locked(&self.mirrors) = Mirrors::default();
+        }
+        if let Line::Whole(bytes) = &mut line
+            && let Some(masked) = self.endpoint.mask(bytes).filter(|it| !is_result(it))
+        {
+            *bytes = masked.into_bytes();
         }
         (self.hear)(News::Line(line, charge));
     }
@@ -212,16 +220,21 @@ impl Link {
                 // It may be the event that the server has forgotten, and not the session.
                 Err(Some(400 | 404)) if position.last_id.take().is_some() => failures,
                 Err(Some(400 | 404)) if has_worked && session.has_id() => {
-                    return session.ended.cancel();
+                    return self.note_end(session);
                 }
                 Ok(false) | Err(None | Some(409 | 429 | 500..)) => failures + 1,
                 // Some have no stream until they are told that the handshake is over.
                 Err(Some(400)) if is_first => 3,
                 Err(Some(_)) => return,
             };
-            sleep(pause(&position, failures).max(FIRST_PAUSE)).await;
+            sleep(pause(&position, failures)).await;
         }
     }
+}
+
+/// A result passes as its server wrote it.
+fn is_result(message: &str) -> bool {
+    ["jsonrpc", "result"].iter().all(|key| json::get_in(message, &[key]).is_some())
 }
 
 /// A false alarm costs one listing.

@@ -8,6 +8,8 @@ use rmcp::transport::auth::AuthError;
 pub enum OauthError {
     #[error("nobody is logged in")]
     NoLogin,
+    #[error("a renewal of its token has just failed")]
+    JustFailed,
     #[error("the login has too few scopes")]
     TooFewScopes,
     #[error("wants more scopes, which the gate will ask for at the next request")]

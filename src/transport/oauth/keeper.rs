@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use rmcp::transport::auth::WWWAuthenticateParams;
 use tokio::sync::Mutex;
-use tokio::time::sleep;
+use tokio::time::{Instant, sleep, timeout};
 
 use super::authority::Courier;
 use super::error::OauthError;
@@ -16,13 +16,15 @@ use crate::policy::remote::{Address, Client, ClientProof, Grant, Oauth};
 
 /// Only while a login is lacking.
 const LOOK_EVERY: Duration = Duration::from_millis(500);
+/// How long a request waits for a renewal while its token is still good.
+const EARLY_RENEWAL_WITHIN: Duration = Duration::from_secs(2);
 const MAX_SCOPES: usize = 200;
 
 pub struct Keeper {
     pub(super) courier: Courier,
     pub(super) oauth: Oauth,
-    /// Held by this process's one renewal.
-    renewing: Mutex<()>,
+    /// Held by this process's one renewal. It has the time at which one last failed.
+    renewing: Mutex<Option<Instant>>,
 }
 
 fn has_come(time: Option<i64>) -> bool {
@@ -33,7 +35,7 @@ impl Keeper {
     /// `None` for a server that is given an `Authorization` header.
     pub fn of(address: Arc<Address>) -> Option<Self> {
         let oauth = address.oauth.clone()?;
-        Some(Self { courier: Courier(address), oauth, renewing: Mutex::new(()) })
+        Some(Self { courier: Courier(address), oauth, renewing: Mutex::default() })
     }
 
     pub fn grant(&self) -> &Grant {
@@ -57,10 +59,12 @@ impl Keeper {
         if !(is_renewable && has_come(tokens.renew_at_unix_ms)) {
             return Ok(Some(tokens.access_token));
         }
-        match self.renew(Some(tokens.access_token.clone()), None).await {
-            Err(_) if !has_come(tokens.expires_at_unix_ms) => Ok(Some(tokens.access_token)),
-            renewed => renewed.map(Some),
+        let renewal = self.renew(Some(tokens.access_token.clone()), None);
+        if has_come(tokens.expires_at_unix_ms) {
+            return renewal.await.map(Some);
         }
+        let renewed = timeout(EARLY_RENEWAL_WITHIN, renewal).await.ok().and_then(Result::ok);
+        Ok(renewed.or(Some(tokens.access_token)))
     }
 
     /// A token in place of `spent`. It runs on if its request is cancelled, since the refresh token
@@ -70,8 +74,17 @@ impl Keeper {
         spent: Option<String>,
         challenge: Option<String>,
     ) -> Result<String, OauthError> {
-        let keeper = self.clone();
-        let renewal = tokio::spawn(async move { keeper.renew_alone(spent, challenge).await });
+        let (keeper, asked_at) = (self.clone(), Instant::now());
+        let renewal = tokio::spawn(async move {
+            let mut failed_at = keeper.renewing.lock().await;
+            // Or each of many requests would wait out a failure of its own.
+            if failed_at.is_some_and(|at| at > asked_at) {
+                return Err(OauthError::JustFailed);
+            }
+            let renewed = keeper.renew_alone(spent, challenge).await;
+            *failed_at = (!matches!(renewed, Ok(_) | Err(OauthError::NoLogin))).then(Instant::now);
+            renewed
+        });
         renewal.await.unwrap_or(Err(OauthError::NoLogin))
     }
 
@@ -80,7 +93,7 @@ impl Keeper {
         spent: Option<String>,
         challenge: Option<String>,
     ) -> Result<String, OauthError> {
-        let (_renewing, store) = (self.renewing.lock().await, self.store()?);
+        let store = self.store()?;
         let (locked, mut record) = (store.lock().await?, store.read()?);
         // Another request, or another gate, may have been first.
         if let Some(tokens) =
@@ -154,10 +167,11 @@ impl Keeper {
         noting.await.unwrap_or_else(|error| error)
     }
 
-    /// Returns when the store has a token that it has not now.
+    /// Another gate's refresh is no login, or two gates would keep waking each other.
     pub async fn next_login(&self) {
-        let before = self.stored();
-        while self.stored().is_none_or(|token| Some(token) == before) {
+        let latest = || self.store().ok()?.read().ok()?.logged_in_at_unix_ms;
+        let before = latest();
+        while latest().is_none_or(|at| Some(at) == before) {
             sleep(LOOK_EVERY).await;
         }
     }

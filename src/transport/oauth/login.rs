@@ -7,6 +7,7 @@ use super::authority::Authority;
 use super::error::OauthError;
 use super::keeper::Keeper;
 use super::store::{Issuer, Tokens};
+use crate::os::clock;
 use crate::policy::remote::Client;
 
 /// It waits for the person's browser to come back.
@@ -95,6 +96,7 @@ impl<'a> Login<'a> {
         let (locked, mut record) = (store.lock().await?, store.read()?);
         (record.scopes, record.issuer, record.tokens) =
             (self.scopes, Some(self.issuer), Some(tokens));
+        record.logged_in_at_unix_ms = Some(clock::wall_ms());
         locked.write(&mut record).await
     }
 }

@@ -37,6 +37,8 @@ pub struct Record {
     pub scopes: Vec<String>,
     pub issuer: Option<Issuer>,
     pub tokens: Option<Tokens>,
+    /// Only a person's login sets it.
+    pub logged_in_at_unix_ms: Option<i64>,
 }
 
 /// Where the tokens came from, and the only place that they go back to.

@@ -20,16 +20,31 @@ fn an_entry_that_only_its_host_can_honour_is_left_out_by_name() {
 }
 
 #[test]
-fn an_entry_that_has_moved_since_it_was_undone_does_not_get_its_old_address() {
+fn an_entry_that_has_changed_since_it_was_undone_keeps_its_rules_and_not_its_address() {
     let world = desk();
     let moved = format!("{}/v2", failing_url());
-    for (url, key) in [(failing_url(), "bank"), (failing_url(), "bank"), (&moved, "bank-host")] {
-        host_has(&world, json!({"bank": {"url": url}}));
+    let with_key = json!({"X-Key": SECRET});
+    for (url, headers) in
+        [(failing_url(), json!({})), (failing_url(), with_key), (&moved, json!({}))]
+    {
+        host_has(&world, json!({"bank": {"url": url, "headers": headers}}));
         init(&world, &["--apply"]).success();
-        assert_eq!(read_json(&world, "host.json")["mcpServers"]["bank"]["args"][4], key);
-        assert_eq!(read_json(&world, "gate.json")["servers"][key]["url"], url);
+        assert_eq!(read_json(&world, "host.json")["mcpServers"]["bank"]["args"][4], "bank");
+        let server = &read_json(&world, "gate.json")["servers"]["bank"];
+        assert_eq!(server["url"], url);
+        assert_eq!(server["headers_env"]["X-Key"].is_null(), headers["X-Key"].is_null());
         init(&world, &["--undo"]).success();
     }
+}
+
+#[test]
+fn a_long_part_of_a_path_stays_out_of_the_policy_and_an_entry_that_is_off_is_no_error() {
+    let world = desk();
+    let url = format!("{}/abcdefghij-klmnopqrstuv", failing_url());
+    host_has(&world, json!({"bank": {"url": url, "disabled": true}}));
+    let said = init(&world, &["--apply"]).success();
+    assert!(!format!("{said}{}", read_json(&world, "gate.json")).contains("abcdefghij"), "{said}");
+    world.run(&["doctor", "--host-config", "host.json"]).success();
 }
 
 #[test]
