@@ -35,7 +35,8 @@ fn a_decision_and_its_receipt_outlast_all_that_the_runtime_lists() {
     eventually(|| (later.stderr().matches("holding").count() == LATER).then_some(()));
     requests.iter().for_each(|request| later.cancel(request));
     world.await_held("alice", 0);
-    let by_prefix = ["approvals", "show", &id[..20], "--as", "alice"];
+    // An approver's look would read the session, and so could keep it listed.
+    let by_prefix = ["approvals", "show", &id[..20], "--as", "stranger"];
     eventually(|| world.run(&by_prefix).stderr.contains("no call's id").then_some(()));
     gate.begin_call("write_note", json!({"text": "a needle that waits"}));
     world.held();
