@@ -1,5 +1,12 @@
 // Generated from contract/ by build.rs. Do not edit.
 
+///`ApproverV2`
+#[derive(::serde::Deserialize, ::serde::Serialize, Clone, Debug)]
+#[serde(deny_unknown_fields)]
+pub struct ApproverV2 {
+    ///At most 16 lines, each that of an SSH .pub file or a `passkey` line from the inbox. With none, this approver cannot approve.
+    pub keys: ::std::vec::Vec<::std::string::String>,
+}
 ///What each server of a policy offered when the user last accepted it. `init` writes it.
 #[derive(::serde::Deserialize, ::serde::Serialize, Clone, Debug)]
 #[serde(deny_unknown_fields)]
@@ -626,8 +633,23 @@ impl<'de> ::serde::Deserialize<'de> for PolicyV1Server {
 #[derive(::serde::Deserialize, ::serde::Serialize, Clone, Debug)]
 #[serde(deny_unknown_fields)]
 pub struct PolicyV2 {
+    ///Those who must sign their approvals, by name.
+    #[serde(
+        default,
+        skip_serializing_if = ":: std :: collections :: BTreeMap::is_empty"
+    )]
+    pub approvers: ::std::collections::BTreeMap<::std::string::String, ApproverV2>,
     ///What happens to a call that no rule matches.
     pub default: PolicyV2Default,
+    ///Lists of approvers. A group's name may stand in `participants`.
+    #[serde(
+        default,
+        skip_serializing_if = ":: std :: collections :: BTreeMap::is_empty"
+    )]
+    pub groups: ::std::collections::BTreeMap<
+        ::std::string::String,
+        ::std::vec::Vec<::std::string::String>,
+    >,
     ///How long one request waits before it is told APPROVAL_PENDING. The default is 50000; 0 waits until the TTL.
     #[serde(skip_serializing_if = "::std::option::Option::is_none")]
     pub hold_ms: ::std::option::Option<u64>,
@@ -645,6 +667,9 @@ pub struct PolicyV2 {
     pub pins: ::std::option::Option<PolicyV2Pins>,
     ///The first rule whose server, tool and condition all match decides.
     pub rules: ::std::vec::Vec<RuleV2>,
+    ///`embedded`, or the HOST:PORT of a runtime. A gate whose runtime is another does not start.
+    #[serde(skip_serializing_if = "::std::option::Option::is_none")]
+    pub runtime: ::std::option::Option<::std::string::String>,
     ///For editors. The gate ignores it.
     #[serde(rename = "$schema", skip_serializing_if = "::std::option::Option::is_none")]
     pub schema: ::std::option::Option<::std::string::String>,
@@ -1120,7 +1145,7 @@ pub struct RuleV2 {
     ///The kind of MACP session that decides. The default is Quorum.
     #[serde(skip_serializing_if = "::std::option::Option::is_none")]
     pub mode: ::std::option::Option<RuleV2Mode>,
-    ///The approvers' ids. The gate's own may not be among them.
+    ///The approvers' ids, or groups' names. The gate's own may not be among them.
     #[serde(skip_serializing_if = "::std::option::Option::is_none")]
     pub participants: ::std::option::Option<::std::vec::Vec<RuleV2ParticipantsItem>>,
     ///The longest time for which approvers may also permit calls like the one that they approve. Without it they cannot.

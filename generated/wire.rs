@@ -40,6 +40,9 @@ pub fn unsafe_integer(tool: &str) -> String {
         "INVALID_ARGUMENT: tool call {tool} arguments contain an integer outside ±(2^53−1), which has no canonical JSON form"
     )
 }
+pub const KEYS_EXTENSION: &str = "macp-mcp.keys/1";
+pub const SSH_NAMESPACE: &str = "macp-mcp-vote";
+pub const STATEMENT_FORMAT: &str = "macp-mcp-vote/1";
 pub const VETO_FORMAT: &str = "macp-mcp-veto/1";
 pub const WITNESS_FORMAT: &str = "macp-mcp-witness/1";
 pub const BALLOT_FORMAT: &str = "macp-mcp-ballot/1";

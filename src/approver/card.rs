@@ -36,6 +36,7 @@ pub fn card(call: &HeldCall, style: Style) -> String {
         ("Context", call.context_id.clone()),
         ("Asked by", call.asked_by.clone()),
         ("Approvals", format!("{} from {}{veto}", call.tally(), call.approvers.join(", "))),
+        ("Must sign", call.must_sign.join(", ")),
     ]);
     let votes = call.ballots.iter().map(|it| text::prose_detail("Vote", &it.to_string()));
     let granted = call.granted_permit.as_ref().map(|permit| {

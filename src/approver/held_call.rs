@@ -11,8 +11,9 @@ use crate::macp::session::history::RecordedCommitment;
 use crate::model::call::{Call, is_gate_intent};
 use crate::model::commitment::{Reason, commitment_hash};
 use crate::model::permit::Permit;
+use crate::model::poll::{Poll, Signing};
 use crate::model::request::Request;
-use crate::model::tally::{self, Ballot, Mode, RuleNote, Vote};
+use crate::model::tally::{self, Ballot, Cast, Mode, RuleNote, Vote};
 use crate::model::{CallNumber, Source, target};
 use crate::text;
 use crate::wire;
@@ -46,6 +47,8 @@ pub struct HeldCall {
     pub flaw: Option<String>,
     pub description: Option<String>,
     pub approvers: Vec<String>,
+    /// Those of them whose approval is void unless they sign it.
+    pub must_sign: Vec<String>,
     /// A twin's Decision session does not say.
     pub threshold: Option<usize>,
     pub veto: bool,
@@ -72,6 +75,8 @@ pub struct HeldCall {
     #[serde(skip)]
     pub(super) anchored_in: Option<String>,
     #[serde(skip)]
+    pub signing: Signing,
+    #[serde(skip)]
     pub(super) last_message_at: i64,
     #[serde(skip)]
     pub(super) is_compacted: bool,
@@ -91,6 +96,8 @@ pub enum CannotVote {
     NotAsked { name: String, call: String, approvers: Vec<String> },
     #[error("{name} has already voted on {call} ({}), and a vote cannot be changed", .earlier.past_tense())]
     AlreadyVoted { name: String, call: String, earlier: Vote },
+    #[error("{name} cannot vote on {call}: a void approval in that name has spent the vote")]
+    Spent { name: String, call: String },
     #[error("{call} is suspended, and takes no votes until it is resumed")]
     Suspended { call: String },
     #[error("it is too late to vote: {call} has expired")]
@@ -141,6 +148,8 @@ impl HeldCall {
             arguments: None,
             flaw: None,
             description: None,
+            must_sign: Vec::new(),
+            signing: Signing::default(),
             threshold: None,
             veto: false,
             approvals: 0,
@@ -178,6 +187,8 @@ impl HeldCall {
         (held.source, held.permit_ms) = (Source::of(&start), note.permit_ms);
         (held.description, held.threshold, held.veto) =
             (note.description, request.threshold.or(note.threshold), note.veto);
+        held.signing = Signing::of(&start);
+        held.must_sign = held.signing.keys.iter().map(|(name, _)| name.clone()).collect();
 
         let subject = held.mode.subject(&held.context_id);
         match Call::from_preimage(&request.preimage) {
@@ -192,16 +203,10 @@ impl HeldCall {
                     .into(),
             ),
         }
-        let ballots = history.iter().filter_map(|envelope| {
-            Ballot::read(envelope, held.mode, subject, held.permit_ms.is_some())
-        });
-        held.ballots = ballots.filter(|ballot| held.approvers.contains(&ballot.voter)).collect();
+        let cast = history.iter().filter(|envelope| held.approvers.contains(&envelope.sender));
+        held.ballots = cast.filter_map(|it| held.poll().read(it)).map(Ballot::from).collect();
         held.approvals = tally::approvals(&held.ballots);
-        // In Quorum mode, the gate answers a veto by cancelling the session.
-        if held.state == State::Cancelled
-            && held.veto
-            && held.ballots.iter().any(|ballot| ballot.vote == Vote::Reject)
-        {
+        if held.state == State::Cancelled && held.is_denied_by_cancelling() {
             held.state = State::Denied;
         }
         if let Some(commitment) =
@@ -210,6 +215,24 @@ impl HeldCall {
             held.conclude(&commitment.payload, commitment.sender == held.asked_by);
         }
         Some(held)
+    }
+
+    pub fn poll(&self) -> Poll<'_> {
+        Poll {
+            sitting: self.signing.sitting(&self.session_id),
+            mode: self.mode,
+            context_id: &self.context_id,
+            offers_permit: self.permit_ms.is_some(),
+            keys: &self.signing.keys,
+        }
+    }
+
+    /// That is how a gate answers a veto in Quorum mode, or a loss to void approvals.
+    fn is_denied_by_cancelling(&self) -> bool {
+        let in_reach = self.approvals + self.approvers.len().saturating_sub(self.ballots.len());
+        let is_lost = self.threshold.is_some_and(|needed| in_reach < needed);
+        (self.veto && tally::has_rejection(&self.ballots))
+            || (is_lost && tally::has_void(&self.ballots))
     }
 
     /// An ended session of which the runtime has kept only the outcome.
@@ -225,7 +248,8 @@ impl HeldCall {
         let reason = recorded.and_then(|recorded| held.conclude(&recorded.wire, true));
         if let Some(reason) = reason.as_deref().and_then(Reason::parse) {
             held.approvals = tally::approvals(&reason.ballots);
-            (held.threshold, held.ballots) = (Some(reason.threshold), reason.ballots);
+            held.threshold = Some(reason.threshold);
+            held.ballots = reason.ballots.into_iter().map(Ballot::without_signature).collect();
         }
         Some(held)
     }
@@ -243,8 +267,8 @@ impl HeldCall {
         Some(payload.reason)
     }
 
-    pub(super) fn add_own_ballot(&mut self, ballot: Ballot) {
-        self.ballots.push(ballot);
+    pub(super) fn add_own_ballot(&mut self, cast: Cast) {
+        self.ballots.push(self.poll().check(cast).into());
         self.approvals = tally::approvals(&self.ballots);
     }
 
@@ -259,12 +283,13 @@ impl HeldCall {
 
     /// Why `name` cannot cast `vote` now.
     pub fn check_vote(&self, name: &str, vote: Vote) -> Result<(), CannotVote> {
-        let (call, name) = (format!("{} ({})", self.title(), self.short_id()), name.to_owned());
+        let (call, name) = (self.label(), name.to_owned());
         let earlier = self.ballots.iter().find(|ballot| ballot.voter == name);
         Err(match (earlier, self.state, &self.flaw) {
             _ if !self.approvers.contains(&name) => {
                 CannotVote::NotAsked { name, call, approvers: self.approvers.clone() }
             }
+            (Some(earlier), _, _) if earlier.is_void() => CannotVote::Spent { name, call },
             (Some(earlier), _, _) => CannotVote::AlreadyVoted { name, call, earlier: earlier.vote },
             (None, State::Suspended, _) => CannotVote::Suspended { call },
             (None, State::Expired, _) => CannotVote::Expired { call },
@@ -284,6 +309,10 @@ impl HeldCall {
             }
             _ => "an unverified call".to_owned(),
         }
+    }
+
+    pub(super) fn label(&self) -> String {
+        format!("{} ({})", self.title(), self.short_id())
     }
 
     pub fn short_id(&self) -> &str {

@@ -7,7 +7,7 @@ use super::diff::first_change;
 use super::fate::{CallerState, RepeatKind, Run};
 use super::held_call::{HeldCall, short_id};
 use super::permits::LivePermit;
-use crate::model::tally::Vote;
+use crate::model::tally::{Ballot, Vote};
 use crate::os::clock;
 use crate::text;
 use crate::wire::json;
@@ -95,10 +95,10 @@ fn notes(same: &[&HeldCall]) -> Vec<String> {
             CallerState::Left => Some("caller left"),
             CallerState::Gone => Some("gate gone"),
         });
-        let against = call.ballots.iter().filter(|ballot| ballot.vote == Vote::Reject);
+        let marked = call.ballots.iter().filter(|it| it.vote == Vote::Reject || it.seal.is_some());
         let words = [call.is_destructive().then_some("destructive"), repeat, caller];
         let words = words.into_iter().flatten().map(str::to_owned);
-        for note in words.chain(against.map(|ballot| format!("{} rejected", ballot.voter))) {
+        for note in words.chain(marked.map(Ballot::act)) {
             if !notes.contains(&note) {
                 notes.push(note);
             }

@@ -17,9 +17,12 @@ mod queue;
 mod receipt;
 mod repeats;
 mod report;
+mod signing;
 mod standing;
 pub mod terminal;
 mod tools;
+
+use std::sync::Arc;
 
 use futures_util::{StreamExt, TryStreamExt, stream};
 
@@ -31,12 +34,14 @@ use self::ledger::{Lead, Ledger};
 pub use self::notices::{Notice, NoticeKind};
 pub use self::permits::LivePermit;
 pub use self::queue::Queue;
+pub use self::signing::{AskPassphrase, OwnKey};
 use self::standing::{Link, standings};
 use crate::macp::Code;
 use crate::macp::session::Session;
 use crate::macp::session::history::{commitment, is_gone};
 use crate::macp::{Client, RuntimeError};
 use crate::model::permit::PermitTerms;
+use crate::model::signature::Assertion;
 use crate::model::tally::{Ballot, Mode, Vote};
 use crate::os::clock;
 use crate::os::env::TOKEN_VARIABLE;
@@ -72,16 +77,50 @@ impl From<held_call::CannotVote> for ApproverError {
     }
 }
 
+impl From<signing::MustSign> for ApproverError {
+    fn from(why: signing::MustSign) -> Self {
+        Self::Refused(why.to_string())
+    }
+}
+
 type Result<T> = std::result::Result<T, ApproverError>;
 
 #[derive(Clone)]
 pub struct Approver {
     client: Client,
+    /// Without one, any key of theirs in `ssh-agent` signs.
+    key: Option<Arc<OwnKey>>,
+}
+
+/// What an approver decides.
+#[derive(serde::Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Choice {
+    pub vote: Vote,
+    #[serde(default)]
+    pub reason: String,
+    pub permit: Option<PermitTerms>,
+    /// If they have signed it in a browser.
+    pub passkey: Option<Assertion>,
+}
+
+impl Choice {
+    pub fn new(vote: Vote, reason: &str, permit: Option<PermitTerms>) -> Self {
+        Self { vote, reason: reason.to_owned(), permit, passkey: None }
+    }
 }
 
 impl Approver {
     pub fn new(client: Client) -> Self {
-        Self { client }
+        Self { client, key: None }
+    }
+
+    pub fn with_key(self, key: OwnKey) -> Self {
+        Self { key: Some(key.into()), ..self }
+    }
+
+    pub fn has_key(&self) -> bool {
+        self.key.is_some()
     }
 
     pub fn client(&self) -> &Client {
@@ -156,7 +195,7 @@ impl Approver {
 
     /// Casts this approver's vote, and returns the call as it then stands, without `repeats`.
     pub async fn decide(&self, id: &str, vote: Vote, reason: &str) -> Result<HeldCall> {
-        let call = self.send_vote(id, vote, reason, None).await?;
+        let call = self.send_vote(id, Choice::new(vote, reason, None)).await?;
         Ok(self.with_standing(call).await)
     }
 
@@ -165,26 +204,20 @@ impl Approver {
     }
 
     /// As [`Self::decide`], for one who knows the call's standing already.
-    pub async fn send_vote(
-        &self,
-        id: &str,
-        vote: Vote,
-        reason: &str,
-        permit: Option<PermitTerms>,
-    ) -> Result<HeldCall> {
+    pub async fn send_vote(&self, id: &str, choice: Choice) -> Result<HeldCall> {
+        let Choice { vote, reason, permit, passkey } = choice;
         let mut call = self.read_session(id).await?;
         call.check_vote(self.name(), vote)?;
         permit.as_ref().map(|terms| call.permit_covers(terms)).transpose()?;
-        let ballot =
-            Ballot { voter: self.name().to_owned(), vote, reason: reason.to_owned(), permit };
-        let reason = ballot.wire_reason(call.permit_ms.is_some());
-        let (kind, payload) = vote.message(call.mode, call.mode.subject(&call.context_id), &reason);
+        let ballot = Ballot { permit, ..Ballot::new(self.name(), vote, &reason) };
+        let cast = signing::signed(&call, ballot, self.key.as_deref(), passkey).await?;
+        let (kind, payload) = call.poll().message(&cast);
         if let Err(error) =
             Session::presume(&self.client, &call.session_id, call.mode).send(kind, payload).await
         {
             return self.after_failed_vote(&call.session_id, vote, error).await;
         }
-        call.add_own_ballot(ballot);
+        call.add_own_ballot(cast);
         Ok(call)
     }
 

@@ -4,6 +4,7 @@ use serde::Serialize;
 
 use super::fate::{CallerState, Doubt, Repeat, RepeatKind, Run};
 use super::held_call::{HeldCall, State, short_id};
+use crate::model::signature::Seal;
 use crate::model::tally::Vote;
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -56,12 +57,17 @@ impl HeldCall {
         })
     }
 
-    /// Those that have not ended the call.
+    /// Those that have not ended the call, and void approvals.
     fn rejections(&self) -> impl Iterator<Item = String> {
-        let against = self.ballots.iter().filter(|ballot| ballot.vote == Vote::Reject);
-        against.filter(|_| !self.state.has_ended()).map(|ballot| match ballot.reason.as_str() {
-            "" => format!("{} rejected this call, and gave no reason.", ballot.voter),
-            reason => format!("{} rejected this call: {reason}", ballot.voter),
+        let against = self.ballots.iter().filter(|it| it.vote == Vote::Reject || it.is_void());
+        against.filter(|_| !self.state.has_ended()).map(|ballot| {
+            let is_unverified = matches!(ballot.seal, Some(Seal::Unverified(_)));
+            let (voter, mark) = (&ballot.voter, if is_unverified { " (not signed)" } else { "" });
+            match ballot.reason.as_str() {
+                _ if ballot.is_void() => format!("{ballot}."),
+                "" => format!("{voter} rejected this call{mark}, and gave no reason."),
+                reason => format!("{voter} rejected this call{mark}: {reason}"),
+            }
         })
     }
 

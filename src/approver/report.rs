@@ -6,9 +6,9 @@ use tokio::time::{sleep, timeout};
 
 use super::held_call::{HeldCall, State, short_id};
 use super::notices::NoticeKind;
-use super::{Approver, Result};
+use super::{Approver, Choice, Result};
 use crate::model::permit::PermitTerms;
-use crate::model::tally::Vote;
+use crate::model::tally::{Ballot, Vote};
 use crate::os::clock;
 use crate::text;
 
@@ -25,13 +25,16 @@ impl Approver {
         reason: &str,
         permit: Option<PermitTerms>,
     ) -> Result<Vec<String>> {
-        let call = self.send_vote(id, vote, reason, permit.clone()).await?;
+        let call = self.send_vote(id, Choice::new(vote, reason, permit.clone())).await?;
         // The log is read only where it matters, or rejecting many would read it as often.
         let call = if vote == Vote::Approve { self.with_standing(call).await } else { call };
-        let (name, verb, title, id) =
-            (self.name(), vote.past_tense(), call.title(), call.short_id());
-        let mut report =
-            vec![format!("{name} {verb}: {title} ({id}), which has {} approvals.", call.tally())];
+        let (name, label) = (self.name(), call.label());
+        let own = call.ballots.iter().find(|ballot| ballot.voter == name);
+        let act = own.map(Ballot::act).unwrap_or_default();
+        let mut report = vec![format!("{act}: {label}, which has {} approvals.", call.tally())];
+        if self.has_key() && own.is_some_and(|ballot| ballot.seal.is_none()) {
+            report.push(format!("The vote is not signed: the policy lists no keys for {name}."));
+        }
         let about_caller = call.notices().into_iter().filter(|it| it.kind == NoticeKind::Caller);
         report.extend(about_caller.map(|notice| notice.text));
         if let Some(none) = call.about_permit().filter(|_| permit.is_some()) {

@@ -101,7 +101,18 @@ fn span(text: &str) -> Result<u64, &'static str> {
     clock::parse_span(text).ok_or("expected a length of time such as 90s, 30m or 2h")
 }
 
-pub async fn run(args: Args) -> Outcome {
+impl Command {
+    fn casts_votes(&self) -> bool {
+        matches!(
+            self,
+            Self::Approve { .. } | Self::Reject { .. } | Self::Abstain { .. } | Self::Watch
+        )
+    }
+}
+
+pub async fn run(mut args: Args) -> Outcome {
+    // Looking asks for no passphrase.
+    args.identity.key.take_if(|_| !args.command.casts_votes());
     let approver = args.identity.person().await?;
     let name = approver.name();
     match args.command {

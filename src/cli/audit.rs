@@ -136,7 +136,7 @@ fn list(calls: &[LoggedCall]) {
     }
     let end = |text: Option<&str>, chars| text::keep_end(text.unwrap_or("-"), chars).into_owned();
     let row = |call: &LoggedCall| {
-        let votes = call.ballots.iter().map(|it| format!("{} {}", it.voter, it.vote.past_tense()));
+        let votes = call.ballots.iter().map(|ballot| ballot.act());
         let votes = match &call.permit {
             Some(permit) => format!("under permit {permit:.8}"),
             None => votes.collect::<Vec<_>>().join(", "),
@@ -185,6 +185,7 @@ fn show(call: &LoggedCall, style: Style) {
     let decision = [
         ("Context", call.context_id.clone().unwrap_or_default()),
         ("Gate", call.gate.clone()),
+        ("Runtime", call.runtime.clone().unwrap_or_default()),
         ("Host", call.host.clone().unwrap_or_default()),
         ("Project", call.project.clone().unwrap_or_default()),
         ("Policy", call.policy_digest.clone()),

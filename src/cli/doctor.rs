@@ -4,7 +4,7 @@ use std::time::Duration;
 use super::interrupt::until_interrupted;
 use super::output::{say, say_json, say_line};
 use super::{Failure, Outcome, UpstreamCommand};
-use crate::setup::doctor::{Examination, Report, Severity};
+use crate::setup::doctor::{Examination, Report, RuleStrength, Severity, Strength};
 use crate::setup::offer::ANSWER_WITHIN;
 use crate::text;
 
@@ -49,6 +49,17 @@ pub async fn run(args: Args) -> Outcome {
     if report.sound { Ok(()) } else { Err(Failure::Reported) }
 }
 
+fn strength(rule: &RuleStrength) -> String {
+    match rule.strength {
+        Strength::Signed => "signed: each approval takes its approver's key".to_owned(),
+        Strength::PartlySigned => {
+            format!("partly signed: at least {} of the approvals", rule.signatures)
+        }
+        Strength::Token => "token: the runtime, or whoever has the tokens, can approve".to_owned(),
+        Strength::Name => "name: whoever reaches the runtime can approve".to_owned(),
+    }
+}
+
 fn print(report: &Report) {
     report.checked.iter().for_each(|check| say_line(format!("ok       {check}")));
     for finding in &report.findings {
@@ -73,6 +84,13 @@ fn print(report: &Report) {
             ]);
         }
         say(format!("\n{}", text::table(["SERVER", "TOOL", "READ-ONLY", "GOVERNED BY"], rows)));
+    }
+    if !report.approvals.is_empty() {
+        let row = |it: &RuleStrength| {
+            vec![it.rule.clone(), text::shorten(&it.needs, 60).into(), strength(it)]
+        };
+        let rows = report.approvals.iter().map(row);
+        say(format!("\n{}", text::table(["RULE", "NEEDS", "STRENGTH"], rows)));
     }
     say("\nUnverified:");
     report.unverified.iter().for_each(|unknown| say_line(format!("  - {unknown}")));

@@ -46,7 +46,9 @@ async fn serve(Args { identity, port, no_open, call, background }: Args) -> Outc
     let approver = identity.person().await?;
     let name = approver.name();
     let runtime = settings_as(Some(name.to_owned()))?.runtime;
-    let door = env::home().ok().map(|home| Door::of(&home, &runtime, name));
+    // An inbox that runs has not this key, and one with a key opens for nobody who merely knocks.
+    let home = env::home().ok().filter(|_| !approver.has_key());
+    let door = home.map(|home| Door::of(&home, &runtime, name));
 
     let found = match door.as_ref().filter(|_| !no_open) {
         Some(door) => door::knock(door, port, call.clone()).await,

@@ -11,6 +11,7 @@ mod demo;
 mod doctor;
 mod explain;
 mod gate;
+mod identity;
 mod inbox;
 mod init;
 mod interrupt;
@@ -18,6 +19,8 @@ mod login;
 mod output;
 #[cfg(feature = "embedded")]
 mod receipt;
+#[cfg(feature = "embedded")]
+mod receipt_verify;
 mod reload;
 #[cfg(feature = "embedded")]
 mod runtime;
@@ -32,11 +35,11 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser, Subcommand};
 use tokio::runtime::{Builder, Runtime};
 
-use crate::approver::Approver;
+use self::identity::Identity;
 use crate::evidence::audit::query;
-use crate::macp::{Client, Settings};
+use crate::macp::Settings;
 use crate::observe::log;
-use crate::os::{self, env};
+use crate::os;
 use crate::tools::{self, DecisionTools};
 
 /// Room for JSON at the nesting limit, also in a debug build.
@@ -145,37 +148,6 @@ impl LogFolder {
     }
 }
 
-#[derive(clap::Args)]
-struct Identity {
-    /// Act as this approver [default: MACP_AGENT_ID, or for a person the login name]
-    #[arg(long = "as", value_name = "NAME", global = true, value_parser = clap::builder::NonEmptyStringValueParser::new())]
-    name: Option<String>,
-}
-
-impl Identity {
-    /// With a token, a wrong name would look like a day without calls, so it is checked first.
-    async fn person(self) -> Result<Approver, Failure> {
-        let settings = settings_as(self.given().or_else(env::login_name))?;
-        let client = Client::new(&settings);
-        if settings.token.is_some() {
-            client.check_identity().await?;
-        }
-        Ok(Approver::new(client))
-    }
-
-    /// A model's vote must never be credited to the person who is logged in.
-    fn agent(self) -> Result<Approver, Failure> {
-        let name = self.given().ok_or(Failure::Usage(
-            "name this approver with --as NAME or MACP_AGENT_ID".to_owned(),
-        ))?;
-        Ok(Approver::new(Client::new(&settings_as(Some(name))?)))
-    }
-
-    fn given(self) -> Option<String> {
-        self.name.or_else(|| env::variable("MACP_AGENT_ID"))
-    }
-}
-
 enum Failure {
     /// Bad arguments or configuration: exit 2.
     Usage(String),
@@ -221,7 +193,7 @@ pub fn main() -> ExitCode {
 fn run(command: Option<Command>) -> Outcome {
     os::allow_many_files();
     match command {
-        None => serve_tools(DecisionTools::new(&settings()?), "the MACP Decision tools"),
+        None => block_on(serve_tools(DecisionTools::new(&settings()?), "the MACP Decision tools")),
         #[cfg(feature = "embedded")]
         Some(Command::Demo(args)) => block_on(demo::run(args)),
         Some(Command::Init(args)) => block_on(init::run(args)),
@@ -236,7 +208,9 @@ fn run(command: Option<Command>) -> Outcome {
         Some(Command::Logout(target)) => block_on(login::log_out(target)),
         Some(Command::Approvals(args)) => block_on(approvals::run(args)),
         Some(Command::Inbox(args)) => block_on(inbox::run(args)),
-        Some(Command::Approver(identity)) => serve_tools(identity.agent()?, "an approver's tools"),
+        Some(Command::Approver(identity)) => {
+            block_on(async { serve_tools(identity.agent().await?, "an approver's tools").await })
+        }
         #[cfg(feature = "embedded")]
         Some(Command::Runtime(command)) => runtime::run(command),
         #[cfg(feature = "embedded")]
@@ -252,9 +226,9 @@ fn run(command: Option<Command>) -> Outcome {
     }
 }
 
-fn serve_tools(tools: impl tools::Tools, what: &str) -> Outcome {
+async fn serve_tools(tools: impl tools::Tools, what: &str) -> Outcome {
     explain_wait(what);
-    block_on(async { Ok(tools::serve(tools).await?) })
+    Ok(tools::serve(tools).await?)
 }
 
 /// Started by hand, a stdio server would seem to hang.

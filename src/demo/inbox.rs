@@ -5,14 +5,17 @@ use std::path::Path;
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use serde_json::{Value, json};
+use tokio::sync::watch;
 
 use super::Result;
-use super::stage::{Plan, Stage, text_of};
+use super::stage::{Stage, text_of};
 use crate::approver::Approver;
-use crate::gate::REFUSAL_META_KEY;
+use crate::gate::{REFUSAL_META_KEY, Reloaded, Report, reload_gates};
 use crate::inbox::{Inbox, Port};
 use crate::macp::Client;
-use crate::wire::COMMITMENT_META_KEY;
+use crate::model::keys::Key;
+use crate::os::env;
+use crate::wire::{COMMITMENT_META_KEY, json};
 
 const APPROVER: &str = "you";
 const TTL_MS: u64 = 15 * 60_000;
@@ -74,7 +77,7 @@ fn scenes(folder: &Path) -> [Scene; 5] {
     ]
 }
 
-pub fn plan(program: &Path, folder: &Path) -> Plan {
+pub fn policy(program: &Path, folder: &Path) -> Value {
     let (mut servers, mut rules) = (serde_json::Map::new(), Vec::new());
     for Scene { server, tool, rule, .. } in scenes(folder) {
         let args = ["upstream", "--tools", tool];
@@ -86,10 +89,7 @@ pub fn plan(program: &Path, folder: &Path) -> Plan {
         rules.push(rule);
     }
     rules.dedup();
-    Plan {
-        policy: json!({"version": 2, "default": "deny", "hold_ms": 0, "servers": servers, "rules": rules}),
-        options: Vec::new(),
-    }
+    json!({"version": 2, "default": "deny", "hold_ms": 0, "servers": servers, "rules": rules})
 }
 
 /// Goes on after the last call, so that the history can be read.
@@ -99,13 +99,35 @@ pub async fn play(stage: &Stage, opens_browser: bool) -> Result<()> {
     stage.say(
         "An agent is about to make five risky calls through a gate, and you are the approver.",
     );
-    stage.say("The servers behind the gate only echo, so nothing here can do harm.\n");
+    stage.say("The servers behind the gate only echo, so nothing here can do harm.");
+    stage.say(
+        "To sign your approvals with a fingerprint or PIN, press Passkey in the page first.\n",
+    );
     stage.say(&inbox.invitation(None));
     if opens_browser {
         inbox.open_in_browser(None);
     }
-    tokio::try_join!(async { Ok(inbox.run(|news| stage.say(news)).await?) }, act_as_agent(stage))
-        .map(drop)
+    let listing = list_passkeys(stage, inbox.passkeys_made());
+    let serving = async { Ok(inbox.run(|news| stage.say(news)).await?) };
+    tokio::try_join!(serving, listing, act_as_agent(stage)).map(drop)
+}
+
+/// Does what the owner of a real policy does by hand.
+async fn list_passkeys(stage: &Stage, mut made: watch::Receiver<Option<Key>>) -> Result<()> {
+    let file = &stage.policy_file;
+    while made.changed().await.is_ok() {
+        let keys = Vec::from_iter(made.borrow().as_ref().map(Key::to_string));
+        let mut policy = json::read_file(file)?;
+        policy["approvers"] = json!({APPROVER: {"keys": keys}});
+        let policy = policy.to_string();
+        std::fs::write(file, &policy)?;
+        let reports = reload_gates(&env::home()?, file, &json::sha256(policy)).await?;
+        if !matches!(&*reports, [(_, Report { outcome: Reloaded::Taken { .. }, .. })]) {
+            return Err("the gate did not take the passkey".into());
+        }
+        stage.say("\nThe demo has put it in its policy. The waiting calls are asked again, and now need your signature.");
+    }
+    Ok(())
 }
 
 async fn act_as_agent(stage: &Stage) -> Result<()> {

@@ -4,6 +4,7 @@ mod inbox;
 mod stage;
 mod story;
 
+use std::path::Path;
 use std::time::Duration;
 
 use self::stage::Stage;
@@ -23,12 +24,16 @@ type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 /// `say` shows the user some lines.
 pub async fn run(play: Play, say: fn(&str)) -> Result<()> {
     let interrupted = os::termination()?;
-    let stage =
-        Stage::set(if let Play::Story = play { story::plan } else { inbox::plan }, say).await?;
+    let people = story::People::new()?;
+    let policy = |program: &Path, folder: &Path| match play {
+        Play::Story => story::policy(&people, program, folder),
+        Play::Inbox { .. } => inbox::policy(program, folder),
+    };
+    let stage = Stage::set(policy, say).await?;
     let playing = async {
         match play {
             Play::Story => {
-                tokio::time::timeout(Duration::from_secs(60), story::tell(&stage)).await?
+                tokio::time::timeout(Duration::from_secs(60), story::tell(&stage, &people)).await?
             }
             Play::Inbox { opens_browser } => inbox::play(&stage, opens_browser).await,
         }

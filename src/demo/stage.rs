@@ -1,7 +1,6 @@
 //! The processes and the runtime that a demo plays on.
 
-use std::ffi::OsString;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
 use serde_json::{Value, json};
@@ -17,29 +16,23 @@ pub struct Stage {
     pub gate: McpClient,
     runtime: std::net::SocketAddr,
     say: fn(&str),
+    pub policy_file: PathBuf,
     /// Last, so that it is removed after the processes that use it are gone.
     pub folder: tempfile::TempDir,
 }
 
-/// How to start the gate.
-pub struct Plan {
-    pub policy: Value,
-    pub options: Vec<OsString>,
-}
-
 impl Stage {
-    /// `plan` is given this program, and a folder that goes when the demo ends.
-    pub async fn set(plan: fn(&Path, &Path) -> Plan, say: fn(&str)) -> Result<Self> {
+    /// `policy` is given this program, and a folder that goes when the demo ends.
+    pub async fn set(policy: impl Fn(&Path, &Path) -> Value, say: fn(&str)) -> Result<Self> {
         let runtime = serve::Options::throwaway().listen().await?;
         let address = runtime.address;
         tokio::spawn(runtime.run());
 
         let folder = tempfile::Builder::new().prefix("macp-mcp-demo-").tempdir()?;
         let program = std::env::current_exe()?;
-        let Plan { policy, options } = plan(&program, folder.path());
         let policy_file = folder.path().join("gate.json");
-        std::fs::write(&policy_file, policy.to_string())?;
-        let args = [vec!["gate".into(), "--policy".into(), policy_file.into()], options].concat();
+        std::fs::write(&policy_file, policy(&program, folder.path()).to_string())?;
+        let args = vec!["gate".into(), "--policy".into(), policy_file.clone().into()];
         let home = env::move_home(folder.path().join("home"));
         let own = [
             ("MACP_MCP_HOME", home.display().to_string()),
@@ -54,7 +47,7 @@ impl Stage {
 
         let mut gate = McpClient::spawn(&launch, Stdio::null())?;
         gate.handshake().await.map_err(|why| format!("the gate did not start: {why}"))?;
-        Ok(Self { gate, runtime: address, say, folder })
+        Ok(Self { gate, runtime: address, say, policy_file, folder })
     }
 
     pub fn say(&self, text: &str) {

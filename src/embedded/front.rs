@@ -13,14 +13,14 @@ use macp_runtime::server::MacpServer;
 
 use tonic::body::Body;
 use tonic::codegen::http::header::AUTHORIZATION;
-use tonic::codegen::http::{HeaderMap, Request, Response};
+use tonic::codegen::http::{HeaderMap, HeaderValue, Request, Response};
 use tonic::server::NamedService;
 use tower::Service;
 
 use super::Host;
 use super::referee::Referee;
 use super::tokens::TokenFile;
-use crate::macp::SESSION_HEADER;
+use crate::macp::{KNOWS_HEADER, SESSION_HEADER};
 
 use crate::wire::json;
 
@@ -62,22 +62,31 @@ impl Service<Request<Body>> for Front {
     fn call(&mut self, mut request: Request<Body>) -> Self::Future {
         let Self { host, mut server, tokens } = self.clone();
         Box::pin(async move {
+            let mut knows = None;
             if let Some(tokens) = tokens {
                 let method = request.uri().path().rsplit('/').next().unwrap_or_default().to_owned();
                 if let Err(status) = authenticate(&tokens, &method, request.headers_mut()) {
                     return Ok(status.into_http());
                 }
+                knows = request.headers().get(KNOWS_HEADER).map(|name| has_token(&tokens, name));
             }
             if let Some(id) = request.headers().get(SESSION_HEADER).and_then(|id| id.to_str().ok())
             {
                 host.residents.restore(id).await;
             }
             // A client that goes away must not stop the runtime between its disk and its memory.
-            let handled = tokio::spawn(server.call(request)).await;
-            handled
-                .unwrap_or_else(|_| Ok(tonic::Status::internal("the request failed").into_http()))
+            let Ok(Ok(mut response)) = tokio::spawn(server.call(request)).await else {
+                return Ok(tonic::Status::internal("the request failed").into_http());
+            };
+            knows.into_iter().for_each(|it| _ = response.headers_mut().insert(KNOWS_HEADER, it));
+            Ok(response)
         })
     }
+}
+
+fn has_token(tokens: &TokenFile, name: &HeaderValue) -> HeaderValue {
+    let is_known = tokens.read().is_ok_and(|known| known.keys().any(|it| it == name));
+    HeaderValue::from_static(if is_known { "yes" } else { "no" })
 }
 
 /// Puts the token's identity in the token's place. The file is read for each request, so adding

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 
 use crate::model::call::Call;
 use crate::model::commitment::Reason;
+use crate::model::poll::Signing;
 use crate::model::request::Request;
 use crate::model::tally::{Approval, Mode, RuleNote, Tally, Verdict, has_rejection};
 use crate::wire;
@@ -45,12 +46,12 @@ pub fn check(history: &[Envelope], commitment: &Envelope) -> Result<Option<Value
     Ok(Some(witnessed(initiator)))
 }
 
-/// What stands for a receipt of a cancelled session, if a veto was cast in it. It is not yet signed.
+/// What stands for a receipt of a cancelled session, if its ballots denied the call. It is not yet signed.
 pub fn veto(history: &[Envelope]) -> Option<Value> {
     let (initiator, tally) = counted(history).ok()?;
     let (call, approval) = (tally.call(), tally.approval());
     let is_vetoed = approval.veto && has_rejection(tally.ballots());
-    is_vetoed.then(|| {
+    (is_vetoed || tally.is_denied_by_cancelling()).then(|| {
         json!({
             "receipt_format": wire::VETO_FORMAT,
             "session_id": history[0].session_id,
@@ -68,17 +69,17 @@ fn witnessed(initiator: &str) -> Value {
 
 /// The count at its first verdict: ballots may have come after those that decided it.
 fn counted(history: &[Envelope]) -> Result<(&str, Tally), Disagreement> {
-    let (initiator, mut tally) = question(history)?;
+    let (initiator, mut tally, signing) = question(history)?;
     for envelope in history {
         if tally.verdict().is_none() {
-            tally.count(envelope);
+            tally.count(signing.sitting(&history[0].session_id), envelope);
         }
     }
     Ok((initiator, tally))
 }
 
 /// Who started the session, and the count that its approvers were asked for.
-fn question(history: &[Envelope]) -> Result<(&str, Tally), Disagreement> {
+fn question(history: &[Envelope]) -> Result<(&str, Tally, Signing), Disagreement> {
     let read = || {
         let first = history.first().filter(|first| first.message_type == "SessionStart")?;
         let (mode, start) = (
@@ -92,13 +93,14 @@ fn question(history: &[Envelope]) -> Result<(&str, Tally), Disagreement> {
                 && call.context_id() == start.context_id
                 && request.subject == mode.subject(&start.context_id)
         })?;
-        let note = RuleNote::of(&start);
+        let (note, signing) = (RuleNote::of(&start), Signing::of(&start));
         let approvers = start.participants.into_iter().filter(|name| *name != first.sender);
         let approval =
             Approval::new(mode, approvers.collect(), Some(request.threshold.or(note.threshold)?))
                 .ok()?;
-        let approval = Approval { veto: note.veto, permit_ms: note.permit_ms, ..approval };
-        Some((first.sender.as_str(), Tally::new(call, approval)))
+        let keys = signing.keys.clone();
+        let approval = Approval { veto: note.veto, permit_ms: note.permit_ms, keys, ..approval };
+        Some((first.sender.as_str(), Tally::new(call, approval), signing))
     };
     read().ok_or(Disagreement("its initiator put no such call before approvers"))
 }

@@ -9,7 +9,7 @@ use crate::macp::Code;
 use crate::macp::RuntimeError;
 use crate::model::Outcome;
 use crate::model::call::CallError;
-use crate::model::tally::Ballot;
+use crate::model::tally::{self, Ballot};
 use crate::policy::{Decider, Policy, RuleFailure};
 use crate::wire;
 use crate::wire::jsonrpc::{self, ErrorCode, Id};
@@ -253,9 +253,10 @@ impl Refusal {
             let error = json!({"code": ErrorCode::Internal as i32, "message": self.text, "data": {REFUSAL_META_KEY: details}});
             return format!(r#"{{"jsonrpc":"2.0","id":{id},"error":{error}}}"#);
         }
-        let ballots = self.session.iter().flat_map(|session| &session.ballots);
-        let voters = ballots.map(Ballot::to_string).collect::<Vec<_>>().join("\n");
-        let voters = (names_voters && self.outcome == Outcome::Rejected).then_some(&voters);
+        let ballots = self.session.as_ref().map_or(&[][..], |session| &session.ballots);
+        let voters = ballots.iter().map(Ballot::to_string).collect::<Vec<_>>().join("\n");
+        let explain_it = self.outcome == Outcome::Rejected || tally::has_void(ballots);
+        let voters = (names_voters && explain_it).then_some(&voters);
         let blocks = [&self.text]
             .into_iter()
             .chain(voters)
@@ -343,12 +344,7 @@ mod tests {
 
     #[test]
     fn every_reply_shape_is_pinned() {
-        let ballot = Ballot {
-            voter: "bob".into(),
-            vote: Vote::Reject,
-            reason: "too much".into(),
-            permit: None,
-        };
+        let ballot = Ballot::new("bob", Vote::Reject, "too much");
         let refusal =
             Refusal::by_approvers("pay", "SID").in_session("SID", &[ballot], Some("HASH".into()));
         let (id, plain) = (Id::parse("7").unwrap(), ReplyStyle::default());

@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 
 use super::Refusal;
 use super::view::{Changes, History, PermitInUse, Request, Summary};
-use crate::approver::{Approver, ApproverError, Feed, HeldCall, Place};
+use crate::approver::{Approver, ApproverError, Choice, Feed, HeldCall, Place};
 use crate::model::permit::PermitTerms;
 use crate::model::tally::Vote;
 use crate::text;
@@ -32,15 +32,6 @@ struct Poll {
     /// The version that the page has.
     #[serde(default)]
     since: u64,
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Choice {
-    vote: Vote,
-    #[serde(default)]
-    reason: String,
-    permit: Option<PermitTerms>,
 }
 
 #[derive(Deserialize)]
@@ -75,7 +66,7 @@ async fn request(
     State(desk): State<Arc<Desk>>,
     Path(id): Path<String>,
 ) -> Result<Json<Request>, Refusal> {
-    Ok(Json(Request::of(&*desk.call(&id).await?)))
+    Ok(Json(Request::of(&*desk.call(&id).await?, &desk.approver)))
 }
 
 async fn summary(
@@ -138,10 +129,7 @@ async fn vote(
         return Err(Refusal(StatusCode::UNPROCESSABLE_ENTITY, why));
     }
     let shown = desk.call(&id).await?;
-    let decided = desk
-        .approver
-        .send_vote(&shown.session_id, choice.vote, &choice.reason, choice.permit)
-        .await;
+    let decided = desk.approver.send_vote(&shown.session_id, choice).await;
     desk.feed.refresh();
     let mut decided = decided?;
     decided.set_standing(shown.standing());

@@ -6,6 +6,7 @@ mod assets;
 mod browser;
 pub mod door;
 mod guard;
+mod passkeys;
 mod port;
 mod view;
 
@@ -16,19 +17,24 @@ use axum::http::StatusCode;
 use axum::middleware::from_fn_with_state;
 use axum::response::{IntoResponse, Response};
 use axum::serve::ListenerExt;
+use futures_util::future::try_join_all;
 use tokio::net::TcpListener;
+use tokio::sync::watch;
 use tokio::time::timeout;
 
 use self::access::Access;
 use self::browser::Browser;
 pub use self::browser::CallId;
 use self::guard::Guard;
+use self::passkeys::Passkeys;
 pub use self::port::Port;
 use crate::approver::{Approver, Feed};
+use crate::model::keys::Key;
 use crate::text;
 
 pub struct Inbox {
-    listener: TcpListener,
+    listeners: Vec<TcpListener>,
+    passkeys: Passkeys,
     browser: Browser,
     guard: Arc<Guard>,
     desk: api::Desk,
@@ -59,7 +65,20 @@ impl Inbox {
             return Err(InboxError::NoRuntime(problem.clone()));
         }
         let browser = Browser { guard: guard.clone(), snapshots: feed.snapshots() };
-        Ok(Self { listener, browser, guard, desk: api::Desk { approver, feed } })
+        let twin = port::bind_twin(port).await;
+        let passkeys = Passkeys {
+            guard: guard.clone(),
+            owns_localhost: twin.is_ok(),
+            approver: approver.name().to_owned(),
+            made: watch::Sender::new(None),
+        };
+        let listeners = [listener].into_iter().chain(twin.ok().flatten()).collect();
+        Ok(Self { listeners, passkeys, browser, guard, desk: api::Desk { approver, feed } })
+    }
+
+    /// Changes whenever a page makes a passkey.
+    pub fn passkeys_made(&self) -> watch::Receiver<Option<Key>> {
+        self.passkeys.made.subscribe()
     }
 
     pub fn invitation(&self, call: Option<&CallId>) -> String {
@@ -88,9 +107,19 @@ impl Inbox {
         }
     }
 
-    /// `say` is given a new link whenever a browser has used the last one up.
+    /// `say` is given a new link whenever a browser has used the last one up, and each new passkey.
     pub async fn run(self, say: impl Fn(&str)) -> std::io::Result<()> {
-        let Self { listener, browser, guard, desk } = self;
+        let (mut made, name) = (self.passkeys_made(), self.passkeys.approver.clone());
+        let Self { listeners, passkeys, browser, guard, desk } = self;
+        let print_passkeys = async {
+            while made.changed().await.is_ok() {
+                let entry = made.borrow().as_ref().map(|key| passkeys::policy_entry(&name, key));
+                say(&format!(
+                    "\nA browser has made a passkey. If that was you, this goes in the policy's \"approvers\":\n\n  {}",
+                    entry.unwrap_or_default()
+                ));
+            }
+        };
         let mut links = guard.access.links();
         let renew_links = async {
             while links.changed().await.is_ok() {
@@ -101,13 +130,18 @@ impl Inbox {
             }
         };
         let app = api::routes(desk)
+            .merge(passkeys::routes(passkeys))
             .route_layer(from_fn_with_state(guard.clone(), guard::require_secret))
             .merge(guard::routes(guard.clone()))
             .merge(assets::routes())
             .layer(from_fn_with_state(guard, guard::require_own_origin));
-        let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
+        let serve = |listener: TcpListener| {
+            let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
+            axum::serve(listener, app.clone()).into_future()
+        };
         tokio::select! {
-            served = axum::serve(listener, app) => served,
+            served = try_join_all(listeners.into_iter().map(serve)) => served.map(drop),
+            () = print_passkeys => Ok(()),
             () = renew_links => Ok(()),
         }
     }

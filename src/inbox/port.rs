@@ -1,7 +1,7 @@
 //! Where the inbox listens. A browser keeps bookmarks and permissions by port, so it should stay.
 
 use std::io;
-use std::net::Ipv4Addr;
+use std::net::{Ipv4Addr, Ipv6Addr};
 
 use tokio::net::TcpListener;
 
@@ -50,6 +50,14 @@ impl Port {
             }
         }
         first
+    }
+}
+
+/// A browser may take `localhost` for `::1`. `None` on a machine that has no such address.
+pub(super) async fn bind_twin(port: u16) -> io::Result<Option<TcpListener>> {
+    match TcpListener::bind((Ipv6Addr::LOCALHOST, port)).await {
+        Err(error) if error.kind() == io::ErrorKind::AddrInUse => Err(error),
+        bound => Ok(bound.ok()),
     }
 }
 

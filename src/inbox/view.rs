@@ -3,13 +3,15 @@
 use serde::Serialize;
 use serde_json::Value;
 
+use super::passkeys::ToSign;
 use crate::approver::diff::{Change, changes, first_change};
 use crate::approver::fields::{Field, fields};
 use crate::approver::{
-    CallerState, HeldCall, HistoryPage, LivePermit, Notice, NoticeKind, ProblemKind, Run, Snapshot,
-    State,
+    Approver, CallerState, HeldCall, HistoryPage, LivePermit, Notice, NoticeKind, ProblemKind, Run,
+    Snapshot, State,
 };
 use crate::model::permit::Permit;
+use crate::model::signature::Seal;
 use crate::model::tally::Vote;
 use crate::model::{CallNumber, target};
 use crate::os::clock;
@@ -118,6 +120,16 @@ struct Voter {
     vote: Option<Vote>,
     reason: Shown,
     permit: Option<Shown>,
+    must_sign: bool,
+    seal: Option<ShownSeal>,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "kind", content = "why", rename_all = "snake_case")]
+enum ShownSeal {
+    Signed,
+    Void(String),
+    Unverified(String),
 }
 
 /// The part that may be large, sent when its card is opened. Nothing in it is shortened.
@@ -130,6 +142,7 @@ pub struct Request {
     target_field: Option<String>,
     changes: Vec<Change>,
     permit: Option<PermitOffer>,
+    to_sign: Option<ToSign>,
 }
 
 #[derive(Serialize)]
@@ -196,6 +209,12 @@ impl Summary {
                 vote: ballot.map(|ballot| ballot.vote),
                 reason: shown_writing(ballot.map_or("", |ballot| &ballot.reason)),
                 permit: ballot.and_then(|ballot| Some(shown(ballot.permit.as_ref()?.to_string()))),
+                must_sign: call.must_sign.contains(name),
+                seal: ballot.and_then(|ballot| ballot.seal.as_ref()).map(|seal| match seal {
+                    Seal::Signature(_) => ShownSeal::Signed,
+                    Seal::Void(why) => ShownSeal::Void(why.to_string()),
+                    Seal::Unverified(why) => ShownSeal::Unverified(why.to_string()),
+                }),
             }
         };
         let notice = |Notice { kind, text }| ShownNotice { kind, text: shown_writing(text) };
@@ -236,8 +255,9 @@ impl Summary {
 }
 
 impl Request {
-    pub fn of(call: &HeldCall) -> Self {
+    pub fn of(call: &HeldCall, approver: &Approver) -> Self {
         Self {
+            to_sign: ToSign::of(call, approver),
             server: call.server.as_ref().map(shown),
             tool: call.tool.as_ref().map(shown),
             description: call.description.as_ref().map(shown_writing),

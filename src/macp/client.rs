@@ -19,6 +19,8 @@ use crate::wire::pb::{self, Ack, Envelope, SessionMetadata, stream_session_respo
 
 /// Tells a runtime that we host which session to bring back from disk.
 pub const SESSION_HEADER: &str = "macp-mcp-session";
+/// Asks a team's runtime whether a name has a token. Its reply has `yes` or `no` under this header.
+pub const KNOWS_HEADER: &str = "macp-mcp-knows";
 /// How many ended sessions, the newest, a runtime that we host has in its list.
 pub const LISTED_ENDED_SESSIONS: usize = 1000;
 const RPC_DEADLINE: Duration = Duration::from_secs(10);
@@ -208,6 +210,18 @@ impl Client {
     pub(crate) async fn receipt_keys(&self) -> Result<String> {
         self.call("", pb::GetReceiptKeysRequest {}, |mut stub, request| async move {
             Ok(stub.get_receipt_keys(request).await?.into_inner().jwks_json)
+        })
+        .await
+    }
+
+    /// `None` from a runtime that does not say, or has no tokens.
+    pub(crate) async fn knows(&self, name: &str) -> Result<Option<bool>> {
+        // What a header cannot carry, no token can stand for.
+        let name = &name.parse().unwrap_or(MetadataValue::<Ascii>::from_static(""));
+        self.call("", pb::GetReceiptKeysRequest {}, |mut stub, mut request| async move {
+            request.metadata_mut().insert(KNOWS_HEADER, name.clone());
+            let reply = stub.get_receipt_keys(request).await?;
+            Ok(reply.metadata().get(KNOWS_HEADER).map(|answer| answer == "yes"))
         })
         .await
     }

@@ -7,6 +7,7 @@ use rustls::pki_types::pem::PemObject;
 use tonic::codegen::http::uri::Authority;
 
 use crate::os::env::{EnvError, TOKEN_VARIABLE, home, positive, variable};
+use crate::policy::EMBEDDED_RUNTIME;
 use crate::wire::DEFAULT_TTL_MS;
 
 const DEFAULT_TARGET: &str = "127.0.0.1:50051";
@@ -94,6 +95,15 @@ impl Settings {
             Some(_) => Location::Remote { target: target()?, transport: transport()? },
         };
         Ok(Self { agent_id, token, runtime, default_ttl_ms })
+    }
+}
+
+impl Location {
+    /// As a policy's `runtime` and the audit log have it.
+    pub fn name(&self) -> String {
+        let Self::Remote { target, transport } = self else { return EMBEDDED_RUNTIME.to_owned() };
+        let usual = if let Transport::Plaintext = transport { 80 } else { 443 };
+        format!("{}:{}", target.host().to_ascii_lowercase(), target.port_u16().unwrap_or(usual))
     }
 }
 

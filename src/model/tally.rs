@@ -5,9 +5,13 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-pub use super::ballot::{Ballot, MAX_FOLDER_BYTES, Mode, Vote, approvals, has_rejection};
+pub use super::ballot::{
+    Ballot, Cast, MAX_FOLDER_BYTES, Mode, Vote, approvals, has_rejection, has_void,
+};
 use crate::model::call::Call;
+use crate::model::keys::Keyring;
 use crate::model::permit::Permit;
+use crate::model::poll::{BallotBox, Poll, Sitting};
 use crate::wire;
 use crate::wire::pb::{Envelope, SessionStartPayload};
 
@@ -18,6 +22,8 @@ const MAX_APPROVERS: usize = 999;
 pub struct Approval {
     pub(crate) mode: Mode,
     pub(crate) approvers: Vec<String>,
+    /// Of those approvers who must sign.
+    pub(crate) keys: Keyring,
     pub(crate) threshold: usize,
     pub(crate) veto: bool,
     pub(crate) ttl_ms: u64,
@@ -57,6 +63,7 @@ impl Approval {
             return Ok(Self {
                 mode,
                 approvers,
+                keys: Keyring::default(),
                 threshold,
                 veto: false,
                 ttl_ms: wire::DEFAULT_TTL_MS,
@@ -66,6 +73,12 @@ impl Approval {
             });
         };
         Err(ApprovalError { field, why })
+    }
+
+    /// How many of the approvals that pass a call are signed, at the least.
+    pub(crate) fn signatures_needed(&self) -> usize {
+        let unsigned = self.approvers.iter().filter(|name| self.keys.of(name).is_none()).count();
+        self.threshold.saturating_sub(unsigned)
     }
 
     /// Such as `2 of alice, bob, carol`.
@@ -110,13 +123,13 @@ pub enum Verdict {
 pub struct Tally {
     call: Arc<Call>,
     approval: Arc<Approval>,
-    ballots: Vec<Ballot>,
+    ballots: BallotBox,
 }
 
 impl Tally {
     /// A count with no ballots yet.
     pub fn new(call: impl Into<Arc<Call>>, approval: impl Into<Arc<Approval>>) -> Self {
-        Self { call: call.into(), approval: approval.into(), ballots: Vec::new() }
+        Self { call: call.into(), approval: approval.into(), ballots: BallotBox::default() }
     }
 
     pub(crate) fn snapshot(&self) -> Self {
@@ -127,12 +140,28 @@ impl Tally {
     }
 
     /// Counts each listed approver's first ballot, so history may be replayed into it.
-    pub(crate) fn count(&mut self, envelope: &Envelope) -> bool {
-        let mode = self.approval.mode;
-        let subject = mode.subject(self.call.context_id());
-        let ballot = Ballot::read(envelope, mode, subject, self.approval.permit_ms.is_some());
-        let ballot = ballot.filter(|ballot| self.awaited().any(|name| *name == ballot.voter));
-        ballot.map(|ballot| self.ballots.push(ballot)).is_some()
+    pub(crate) fn count(&mut self, sitting: Sitting, envelope: &Envelope) -> bool {
+        let poll = Poll {
+            sitting,
+            mode: self.approval.mode,
+            context_id: self.call.context_id(),
+            offers_permit: self.approval.permit_ms.is_some(),
+            keys: &self.approval.keys,
+        };
+        let is_awaited = self.awaited().any(|name| *name == envelope.sender);
+        let ballot = is_awaited.then(|| poll.read(envelope)).flatten();
+        ballot.map(|ballot| self.ballots.put(ballot)).is_some()
+    }
+
+    /// Quorum mode takes no Commitment against a call while, by its own count, the threshold is
+    /// in reach. That count knows nothing of vetoes or signatures, so the session is cancelled.
+    pub(crate) fn is_denied_by_cancelling(&self) -> bool {
+        self.approval.mode == Mode::Quorum
+            && match self.verdict() {
+                Some(Verdict::Veto) => true,
+                Some(Verdict::Deny) => has_void(&self.ballots),
+                Some(Verdict::Approve) | None => false,
+            }
     }
 
     pub(crate) fn verdict(&self) -> Option<Verdict> {
@@ -208,7 +237,7 @@ pub mod tests {
             ..Envelope::default()
         };
         assert_eq!(
-            Ballot::read(&envelope, Mode::Decision, "call", false).unwrap().vote,
+            Cast::read(&envelope, Mode::Decision, "call", false).unwrap().ballot.vote,
             Vote::Approve
         );
     }
@@ -234,7 +263,7 @@ pub mod tests {
             let subject = mode.subject(tally.call.context_id()).to_owned();
             for &(voter, vote, relevant) in ballots.iter().chain(&ballots) {
                 let subject = if relevant { &subject } else { "other" };
-                tally.count(&envelope(mode, subject, &voter.to_string(), vote));
+                tally.count(Sitting::default(), &envelope(mode, subject, &voter.to_string(), vote));
             }
 
             let first = |voter| ballots.iter().find(|b| b.0 == voter && b.2).map(|b| b.1);

@@ -129,7 +129,7 @@ impl Sink for Webhook {
                     .iter()
                     .map(|b| {
                         let permit = if b.permit.is_some() { ", with a permit" } else { "" };
-                        format!(" {} {}{permit}.", b.voter, b.vote.past_tense())
+                        format!(" {}{permit}.", b.act())
                     })
                     .collect();
                 let text = format!("{}: {outcome}.{votes} Session {session_id}.", name(call));

@@ -130,6 +130,12 @@ fn is_same_user(stream: &UnixStream) -> bool {
     stream.peer_cred().is_ok_and(|peer| peer.uid() == process::geteuid().as_raw())
 }
 
+/// Its socket may be launchd's or a container's, so it can belong to another user.
+pub async fn connect_ssh_agent() -> io::Result<LocalStream> {
+    let socket = std::env::var_os("SSH_AUTH_SOCK").filter(|socket| !socket.is_empty());
+    UnixStream::connect(socket.ok_or(io::Error::other("SSH_AUTH_SOCK is not set"))?).await
+}
+
 /// Connects to a [`LocalListener`] of this user's.
 pub async fn connect_local(address: &str) -> io::Result<LocalStream> {
     let stream = UnixStream::connect(address).await?;

@@ -104,6 +104,11 @@ pub fn allow_many_files() {}
 pub type Accepted = NamedPipeServer;
 pub type LocalStream = NamedPipeClient;
 
+pub async fn connect_ssh_agent() -> io::Result<LocalStream> {
+    let pipe = std::env::var("SSH_AUTH_SOCK").ok().filter(|it| it.starts_with(r"\\.\pipe\"));
+    connect_local(pipe.as_deref().unwrap_or(r"\\.\pipe\openssh-ssh-agent")).await
+}
+
 pub async fn connect_local(address: &str) -> io::Result<LocalStream> {
     loop {
         match ClientOptions::new().open(address) {

@@ -78,6 +78,7 @@ impl Policy {
             setting("keep_on_cancel", &self.keep_on_cancel),
             setting("notify_desktop", &self.notify_desktop),
             setting("mask", &mask),
+            setting("runtime", &self.runtime.as_deref().unwrap_or("any")),
         ];
         own.into_iter().chain(self.servers.iter().map(timeout)).collect()
     }

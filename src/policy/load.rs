@@ -8,14 +8,16 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use super::approvers::{People, check_name};
 use super::load_server::server;
 use super::pins::{self, Pins};
+use super::runtime::runtime_name;
 use super::{
     Condition, Effect, Flaw, Glob, Policy, PolicyFault, Rule, RuleText, Server, UNKNOWN_LABEL,
     Version,
 };
+use crate::model::keys::{Key, Keyring};
 use crate::model::tally::{Approval, Mode};
-use crate::text;
 use crate::wire::contract::policy::*;
 use crate::wire::json;
 
@@ -85,6 +87,7 @@ fn shape<T: DeserializeOwned>(document: &Value) -> Result<T, Flaw> {
             ("struct RuleV2", "an object"),
             ("struct ServerV2", "an object"),
             ("struct OauthV2", "an object"),
+            ("struct ApproverV2", "an object with \"keys\""),
             ("variant", "value"),
         ];
         let why = in_plain_words
@@ -99,6 +102,9 @@ fn shape<T: DeserializeOwned>(document: &Value) -> Result<T, Flaw> {
 fn refuse_loose_shapes(value: &Value, place: &str) -> Result<(), Flaw> {
     let is_oauth = |place: &str| place.starts_with("servers.") && place.ends_with(".oauth");
     let inner = |child: &Value, child_place: String| match child {
+        Value::Array(_) if place == "approvers" => {
+            Err(Flaw::at(child_place, "must be an object with \"keys\""))
+        }
         Value::Array(_) if place == "rules" || place == "servers" || is_oauth(&child_place) => {
             Err(Flaw::at(child_place, "must be an object"))
         }
@@ -131,7 +137,7 @@ struct ApprovalFields {
 }
 
 impl ApprovalFields {
-    fn into_effect(self, gate_id: &str) -> Result<Effect, Flaw> {
+    fn into_effect(self, gate_id: &str, keys: &Keyring) -> Result<Effect, Flaw> {
         if self.participants.iter().any(|name| name == gate_id) {
             return Err(Flaw::at(
                 "participants",
@@ -154,6 +160,7 @@ impl ApprovalFields {
         Ok(Effect::Approve(Arc::new(Approval {
             ttl_ms,
             permit_ms,
+            keys: keys.among(&base.approvers),
             veto: self.veto,
             description: self.description,
             policy_version: self.policy_version.unwrap_or_else(|| base.policy_version.clone()),
@@ -164,17 +171,25 @@ impl ApprovalFields {
 
 fn each_rule<R: Serialize>(
     rules: Vec<R>,
-    convert: impl Fn(R, RuleText) -> Result<Rule, Flaw>,
+    convert: impl Fn(R) -> Result<Rule, Flaw>,
 ) -> Result<Vec<Rule>, Flaw> {
     let at = |(index, rule)| {
-        let text = RuleText(json::canonical(&serde_json::json!(&rule)).into());
-        convert(rule, text).map_err(|flaw| flaw.under(format!("rules[{index}]")))
+        let mut text = serde_json::json!(&rule);
+        let rule = convert(rule).map_err(|flaw| flaw.under(format!("rules[{index}]")))?;
+        // So a reload that changes a group or a key changes each rule that leans on it.
+        if let Effect::Approve(approval) = &rule.effect {
+            text["participants"] = approval.approvers.clone().into();
+            for (name, keys) in approval.keys.iter() {
+                text[format!("keys of {name}")] = keys.iter().map(Key::label).collect();
+            }
+        }
+        Ok(Rule { text: RuleText(json::canonical(&text).into()), ..rule })
     };
     rules.into_iter().enumerate().map(at).collect()
 }
 
 fn version_1(file: PolicyV1, digest: String, gate_id: &str) -> Result<Policy, Flaw> {
-    let rules = each_rule(file.rules, |rule, text| {
+    let rules = each_rule(file.rules, |rule| {
         let description = rule.description.map(String::from);
         let approval = ApprovalFields {
             mode: match rule.mode {
@@ -193,10 +208,10 @@ fn version_1(file: PolicyV1, digest: String, gate_id: &str) -> Result<Policy, Fl
             server: None,
             tool: Glob::new(&rule.tool),
             when: None,
-            effect: approval.into_effect(gate_id)?,
+            effect: approval.into_effect(gate_id, &Keyring::default())?,
             label: Some(UNKNOWN_LABEL.into()),
             description,
-            text,
+            text: RuleText::default(),
         })
     })?;
     Ok(Policy {
@@ -204,6 +219,8 @@ fn version_1(file: PolicyV1, digest: String, gate_id: &str) -> Result<Policy, Fl
         edition: digest.clone(),
         digest,
         lock: None,
+        runtime: None,
+        keys: Keyring::default(),
         servers: vec![Server { key: file.server.into(), ..Server::default() }],
         rules,
         allows_by_default: true,
@@ -233,12 +250,15 @@ fn version_2(file: PolicyV2, digest: String, folder: &Path, gate_id: &str) -> Re
         })?;
         Ok(path.split('/').map(|key| key.replace("~1", "/").replace("~0", "~")).collect())
     });
+    let people = People::new(file.approvers, file.groups)?;
     Ok(Policy {
         version: Version::V2,
         edition: digest.clone(),
         digest,
         lock: file.pins.map(|name| folder.join(&*name)),
-        rules: each_rule(file.rules, |rule, text| rule_2(rule, text, &servers, gate_id))?,
+        runtime: file.runtime.as_deref().map(runtime_name).transpose()?,
+        rules: each_rule(file.rules, |rule| rule_2(rule, &people, &servers, gate_id))?,
+        keys: people.keys,
         servers,
         allows_by_default: file.default == PolicyV2Default::Allow,
         hold_ms: Some(file.hold_ms.unwrap_or(DEFAULT_HOLD_MS).min(2 * MAX_TTL_MS))
@@ -249,21 +269,9 @@ fn version_2(file: PolicyV2, digest: String, folder: &Path, gate_id: &str) -> Re
     })
 }
 
-/// A rule with a mistyped name would silently match nothing, or wait for nobody.
-fn check_names(rule: &RuleV2) -> Result<(), Flaw> {
-    let approvers = rule.participants.iter().flatten().map(|name| ("participants", name.as_str()));
-    let labels = rule.result_label.iter().map(|label| ("result_label", label.as_str()));
-    let mut names = [("tool", rule.tool.as_str())].into_iter().chain(approvers).chain(labels);
-    match names.find(|(_, name)| name.trim() != text::visible(name)) {
-        Some((field, name)) => {
-            Err(Flaw::at(field, format!("{name:?} has a stray space or a hidden character")))
-        }
-        None => Ok(()),
-    }
-}
-
-fn rule_2(rule: RuleV2, text: RuleText, servers: &[Server], gate_id: &str) -> Result<Rule, Flaw> {
-    check_names(&rule)?;
+fn rule_2(rule: RuleV2, people: &People, servers: &[Server], gate_id: &str) -> Result<Rule, Flaw> {
+    check_name("tool", &rule.tool)?;
+    rule.result_label.iter().try_for_each(|label| check_name("result_label", label))?;
     let description = rule.description.map(String::from);
     let approval_fields = [
         ("mode", rule.mode.is_some()),
@@ -280,7 +288,8 @@ fn rule_2(rule: RuleV2, text: RuleText, servers: &[Server], gate_id: &str) -> Re
                 None | Some(RuleV2Mode::MacpModeQuorumV1) => Mode::Quorum,
                 Some(RuleV2Mode::MacpModeDecisionV1) => Mode::Decision,
             },
-            participants: rule.participants.into_iter().flatten().map(String::from).collect(),
+            participants: people
+                .expand(rule.participants.into_iter().flatten().map(String::from).collect())?,
             threshold: rule.threshold,
             ttl_ms: rule.ttl_ms,
             permit_ms: rule.permit_ms,
@@ -288,7 +297,7 @@ fn rule_2(rule: RuleV2, text: RuleText, servers: &[Server], gate_id: &str) -> Re
             description: description.clone(),
             veto: rule.veto.unwrap_or(false),
         }
-        .into_effect(gate_id)?,
+        .into_effect(gate_id, &people.keys)?,
         (effect, Some((field, _))) => {
             return Err(Flaw::at(
                 *field,
@@ -316,6 +325,6 @@ fn rule_2(rule: RuleV2, text: RuleText, servers: &[Server], gate_id: &str) -> Re
         effect,
         label: (label != "none").then(|| label.into()),
         description,
-        text,
+        text: RuleText::default(),
     })
 }

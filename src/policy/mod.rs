@@ -1,5 +1,6 @@
 //! A gate's policy, and how it decides a call. Both file versions load into this one type.
 
+mod approvers;
 mod changes;
 mod condition;
 mod facts;
@@ -10,6 +11,7 @@ mod load_server;
 pub mod pins;
 mod process;
 pub mod remote;
+mod runtime;
 mod server;
 mod start;
 mod warnings;
@@ -28,9 +30,12 @@ pub use self::fault::{Flaw, PolicyFault};
 pub use self::folder::Folder;
 pub use self::load::DEFAULT_HOLD_MS;
 pub use self::process::{Launch, Process, is_basic_variable};
+pub use self::runtime::{EMBEDDED_RUNTIME, OtherRuntime};
 pub use self::server::{ChoiceFault, Reach, Server, Way};
 pub use self::start::StartFault;
 
+use crate::model::call::Call;
+use crate::model::keys::Keyring;
 use crate::model::tally::Approval;
 use crate::model::{EffectKind, ServerId};
 
@@ -48,6 +53,10 @@ pub struct Policy {
     pub edition: String,
     /// The file that its servers' pins come from.
     pub lock: Option<PathBuf>,
+    /// The only runtime whose word a gate may take, as it names itself.
+    pub runtime: Option<String>,
+    /// Of all who must sign, whether or not a rule asks them.
+    pub keys: Keyring,
     pub servers: Vec<Server>,
     pub rules: Vec<Rule>,
     pub allows_by_default: bool,
@@ -76,7 +85,7 @@ pub struct Rule {
     pub text: RuleText,
 }
 
-/// A rule in canonical JSON. It names the rule across reloads, which change its place.
+/// A rule in canonical JSON, with its groups' members and their keys. It names the rule across reloads, which change its place.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct RuleText(Arc<str>);
 
@@ -169,6 +178,10 @@ impl Policy {
         (0..self.servers.len()).map(ServerId)
     }
 
+    pub fn check_runtime(&self, actual: &str) -> Result<(), OtherRuntime> {
+        runtime::check_runtime(self.runtime.as_deref(), actual)
+    }
+
     pub fn decide(&self, facts: &Facts) -> Result<Decider, RuleFailure> {
         self.try_call(&Trial::new(facts))
     }
@@ -243,6 +256,31 @@ impl Policy {
         }
         deciders.push(Decider::Default);
         deciders
+    }
+
+    /// All that can have decided `call`, when its `seen` and the disk of the time are unknown.
+    pub fn possible_deciders(&self, call: &Call) -> Vec<Decider> {
+        let (seen, mut possible) = (Seen::new(), Vec::new());
+        let facts = Facts::new(call.server(), call.tool(), call.arguments(), &seen);
+        for converts in [false, true] {
+            let trial = Trial::new(&facts);
+            trial.set_converts(converts);
+            for decider in self.deciders(call.server(), call.tool()) {
+                let rule = self.rule(decider);
+                let is_unknown =
+                    rule.and_then(|rule| rule.when.as_ref()).is_some_and(Condition::reads_more);
+                match rule.filter(|_| !is_unknown).map(|rule| rule.fit(&trial)) {
+                    None => possible.push(decider),
+                    Some(Fit::Matches) => {
+                        possible.push(decider);
+                        break;
+                    }
+                    Some(Fit::ConditionFailed(_)) => break,
+                    Some(_) => {}
+                }
+            }
+        }
+        possible
     }
 
     /// Whether any call of this tool could ever run.

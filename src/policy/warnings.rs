@@ -1,8 +1,9 @@
-//! Parts of a policy that load, and can never take effect.
+//! Parts of a policy that load, and are unlikely to do what their author meant.
 
 use std::collections::BTreeSet;
 
-use super::{Decider, Policy, Rule, UNKNOWN_LABEL};
+use super::{Decider, Effect, Policy, Rule, UNKNOWN_LABEL};
+use crate::model::tally::Approval;
 use crate::text;
 
 impl Policy {
@@ -30,6 +31,25 @@ impl Policy {
             }
         }
         warnings
+    }
+
+    /// Where some approvers have keys, one who has none may be a mistyped name.
+    pub fn unsigned_rules(&self) -> Vec<String> {
+        let warn = |(rule, approval): (Decider, &Approval)| {
+            let keyless = approval.approvers.iter().filter(|name| approval.keys.of(name).is_none());
+            let keyless = keyless.map(String::as_str).collect::<Vec<_>>().join(", ");
+            (!self.keys.is_empty() && approval.signatures_needed() == 0).then(|| {
+                format!("{rule} can be approved with no signature, since `approvers` has no keys for {keyless}")
+            })
+        };
+        self.approvals().filter_map(warn).collect()
+    }
+
+    pub fn approvals(&self) -> impl Iterator<Item = (Decider, &Approval)> {
+        self.rules.iter().enumerate().filter_map(|(index, rule)| match &rule.effect {
+            Effect::Approve(approval) => Some((Decider::Rule(index), &**approval)),
+            Effect::Allow | Effect::Deny => None,
+        })
     }
 
     /// A warning for each rule that names none of `tools`, which are pairs of server and tool.

@@ -11,11 +11,12 @@ fn the_demo_tells_its_story_and_leaves_nothing_behind() {
 
     let story = world.run(&["demo"]).success();
     for part in [
-        "alice approved",
+        "alice approved (signed)",
         "POLICY_DENIED",
         "ended EXPIRED",
         ": match",
         "Verified: alice and bob approved write_note",
+        "bob's approval is void",
     ] {
         assert_has(&story, part);
     }

@@ -33,6 +33,7 @@ mod remote;
 mod rounds;
 mod server;
 mod several_servers;
+mod signing;
 #[cfg(target_os = "linux")]
 mod slow_disk;
 #[cfg(target_os = "linux")]

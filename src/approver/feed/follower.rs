@@ -98,7 +98,11 @@ impl Follower {
         for call in self.sessions.calls.values_mut().filter(|call| call.is_compacted) {
             let Some((_, earlier)) = snapshot.calls.get(&call.session_id) else { continue };
             if call.state.has_ended() && call.context_id == earlier.context_id {
-                let ballots = std::mem::take(&mut call.ballots);
+                let mut ballots = std::mem::take(&mut call.ballots);
+                for ballot in &mut ballots {
+                    let seen = earlier.ballots.iter().find(|it| it.voter == ballot.voter);
+                    seen.into_iter().for_each(|seen| ballot.clone_from(seen));
+                }
                 *call = HeldCall {
                     state: call.state,
                     commitment_hash: call.commitment_hash.take(),

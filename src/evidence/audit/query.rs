@@ -73,6 +73,7 @@ pub struct LoggedCall {
     pub id: String,
     pub log: String,
     pub gate: String,
+    pub runtime: Option<String>,
     pub policy_digest: String,
     pub host: Option<String>,
     pub project: Option<String>,
@@ -132,11 +133,20 @@ pub fn each_call_in(path: &Path, mut visit: impl FnMut(LoggedCall)) -> Chain {
     chain
 }
 
+/// What all of a log's calls share, until a reload.
+#[derive(Clone, Default)]
+struct Run {
+    log: String,
+    gate: String,
+    runtime: Option<String>,
+    policy_digest: String,
+    project: Option<String>,
+}
+
 /// The calls of one log, as far as the records that it has been given go.
 #[derive(Default)]
 pub(super) struct Gathering {
-    /// The log's id, its gate, the policy's digest and the project.
-    run: (String, String, String, Option<String>),
+    run: Run,
     pub calls: BTreeMap<CallNumber, LoggedCall>,
 }
 
@@ -151,21 +161,22 @@ impl Gathering {
             return;
         }
         match entry {
-            Entry::Start { log, gate, policy_digest, project, .. } => {
-                self.run = (log, gate, policy_digest, project)
+            Entry::Start { log, gate, policy_digest, project, runtime, .. } => {
+                self.run = Run { log, gate, runtime, policy_digest, project }
             }
-            Entry::Reload { policy_digest } => self.run.2 = policy_digest,
+            Entry::Reload { policy_digest } => self.run.policy_digest = policy_digest,
             Entry::Call { call, server, tool, context_id, rule, effect, host, .. } => {
                 let arguments = line
                     .and_then(|line| std::str::from_utf8(line).ok())
                     .and_then(|line| json::parse(json::get_in(line, &["arguments"])?).ok());
                 let arguments = arguments.unwrap_or_default();
-                let (log, gate, policy_digest, project) = self.run.clone();
+                let Run { log, gate, runtime, policy_digest, project } = self.run.clone();
                 let forwarded = effect == EffectKind::Allow;
                 let logged = LoggedCall {
                     id: format!("{}:{call}", log.rsplit('-').next().unwrap_or_default()),
                     log,
                     gate,
+                    runtime,
                     policy_digest,
                     host: host.as_deref().map(str::to_owned),
                     project,

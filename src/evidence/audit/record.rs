@@ -37,6 +37,9 @@ pub enum Entry {
         /// The folder in which the gate was started.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         project: Option<String>,
+        /// `embedded`, or its `HOST:PORT`.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        runtime: Option<String>,
     },
     /// The gate has taken another policy.
     Reload {

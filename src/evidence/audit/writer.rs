@@ -43,7 +43,13 @@ struct Tail {
 }
 
 impl Log {
-    pub fn new(folder: &Path, run: &GateRun, gate: &str, policy_digest: &str) -> Self {
+    pub fn new(
+        folder: &Path,
+        run: &GateRun,
+        gate: &str,
+        runtime: &str,
+        policy_digest: &str,
+    ) -> Self {
         let GateRun { id, project } = run.clone();
         let start = Entry::Start {
             format: FORMAT.to_owned(),
@@ -52,6 +58,7 @@ impl Log {
             gate_version: env!("CARGO_PKG_VERSION").to_owned(),
             policy_digest: policy_digest.to_owned(),
             project,
+            runtime: Some(runtime.to_owned()),
         };
         Self {
             folder: folder.to_owned(),

@@ -27,7 +27,7 @@ pub enum Level {
     Claimed,
     /// The runtime saw that identity cast it.
     Witnessed,
-    /// The approver's own key signed it. No ballot is at this level yet.
+    /// The approver's own key signed it.
     Signed,
 }
 
@@ -185,7 +185,7 @@ impl Checked {
         witnessed["initiator"].as_str().filter(|_| counts)
     }
 
-    /// Of every ballot in it.
+    /// Of every ballot in it, unless its own signature proves more.
     pub fn level(&self) -> Level {
         self.witnessed_gate().map_or(Level::Claimed, |_| Level::Witnessed)
     }
@@ -199,12 +199,15 @@ impl Checked {
             }
             Some(_) if !self.is_positive() => Some("the call was not approved".to_owned()),
             Some(_) if self.level() < required => {
-                Some(format!("its approvals are {name}, and must be {required_name}"))
+                let hint = ". Signatures are checked only against a --policy";
+                let hint = if required == Level::Signed { hint } else { "" };
+                Some(format!("its approvals are {name}, and must be {required_name}{hint}"))
             }
             Some(_) => None,
         }
     }
 
+    /// The session was cancelled, so there is no Commitment.
     pub fn is_veto(&self) -> bool {
         is_veto(&self.receipt)
     }

@@ -4,13 +4,17 @@
 mod check;
 #[cfg(feature = "embedded")]
 pub mod jws;
+#[cfg(feature = "embedded")]
+mod signed;
 
 use std::path::Path;
 
 use serde_json::{Value, json};
 
 #[cfg(feature = "embedded")]
-pub use self::check::{Checked, Level, ReceiptError, Signature, check, read_keys, trusted_keys};
+pub use self::check::{Checked, Level, ReceiptError, Signature, check, read_keys};
+#[cfg(feature = "embedded")]
+pub use self::signed::Signatures;
 
 use super::audit::{query, reader};
 use crate::model::call::Call;

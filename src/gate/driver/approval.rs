@@ -17,7 +17,8 @@ use crate::macp::session::{Ended, Grant, Open, Session, Settled, Terms};
 use crate::macp::{Client, RuntimeError};
 use crate::model::commitment::Anchor;
 use crate::model::commitment::Reason;
-use crate::model::tally::{self, Mode, Tally, Verdict};
+use crate::model::poll::Sitting;
+use crate::model::tally::{self, Tally};
 use crate::model::{CallNumber, Source};
 use crate::os::clock;
 use crate::wire;
@@ -60,6 +61,8 @@ impl Approvals {
             }
         };
         let id = session.id().to_owned();
+        let expires_at_unix_ms = session.sitting().expires_at_unix_ms;
+        let sitting = Sitting { session_id: &id, expires_at_unix_ms };
         let session = session.via(&self.client.patient(give_up_at, expires_at));
         let tool = tally.call().tool().to_owned();
 
@@ -92,7 +95,7 @@ impl Approvals {
                         .into_iter()
                         .flatten()
                         .flatten()
-                        .for_each(|envelope| _ = tally.count(&envelope));
+                        .for_each(|envelope| _ = tally.count(sitting, &envelope));
                 }
                 Err(refusal.in_session(&id, tally.ballots(), None))
             }
@@ -175,8 +178,7 @@ impl Approvals {
             (settled.id().to_owned(), tally.call().server(), tally.call().tool());
 
         let denied = Refusal::by_approvers(tool, &id);
-        // Quorum mode takes no Commitment while the threshold is still in reach.
-        if tally.verdict() == Some(Verdict::Veto) && tally.approval().mode == Mode::Quorum {
+        if tally.is_denied_by_cancelling() {
             return Err(denied);
         }
         let mut reason = Reason::new(tally, self.anchor(tool).await?);

@@ -52,8 +52,8 @@ pub enum OptionsError {
 impl Options {
     pub fn into_gate(self, settings: &Settings) -> Result<Gate, OptionsError> {
         let Self { policy: path, server, hold_ms, upstream, audit, notify_env, limits } = self;
-        let file =
-            PolicyFile { path, gate_id: settings.agent_id.clone(), server, upstream, hold_ms };
+        let (gate_id, runtime) = (settings.agent_id.clone(), settings.runtime.name());
+        let file = PolicyFile { path, gate_id, runtime, server, upstream, hold_ms };
         let (policy, run) = (file.load()?, GateRun::begin());
         let transports = policy.servers.iter().map(|server| {
             transport_to(server, policy.version, &file.path, notify_env.as_deref(), limits)
@@ -76,7 +76,8 @@ impl Options {
         if let Some(name) = &notify_env {
             sinks.push(Box::new(Webhook::from_variable(name)?));
         }
-        let log = folder.map(|folder| Log::new(&folder, &run, &settings.agent_id, &policy.digest));
+        let log = folder
+            .map(|folder| Log::new(&folder, &run, &file.gate_id, &file.runtime, &policy.digest));
         Ok(Gate {
             run,
             file,

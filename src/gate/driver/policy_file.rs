@@ -15,7 +15,7 @@ use super::reload::{MAX_MESSAGE_BYTES, PATIENCE, Reloaded, Report, Request};
 use crate::model::GateRun;
 use crate::os::gates::{self, Registration};
 use crate::os::{self, env, messages};
-use crate::policy::{ChoiceFault, NeedsRestart, Policy, PolicyFault};
+use crate::policy::{ChoiceFault, NeedsRestart, OtherRuntime, Policy, PolicyFault};
 use crate::text;
 use crate::wire::json;
 
@@ -27,6 +27,7 @@ const LOOK_EVERY: Duration = Duration::from_millis(500);
 pub struct PolicyFile {
     pub path: PathBuf,
     pub gate_id: String,
+    pub runtime: String,
     pub server: Option<String>,
     pub upstream: Vec<OsString>,
     pub hold_ms: Option<u64>,
@@ -38,6 +39,8 @@ pub enum LoadError {
     Policy(#[from] PolicyFault),
     #[error("{}: {}", .0.display(), .1)]
     Choice(PathBuf, ChoiceFault),
+    #[error("{}: {}", .0.display(), .1)]
+    Runtime(PathBuf, OtherRuntime),
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -55,7 +58,11 @@ enum NotTaken {
 impl PolicyFile {
     pub fn load(&self) -> Result<Policy, LoadError> {
         let mut policy = Policy::load(&self.path, &self.gate_id)?;
-        policy.idle_labels().iter().for_each(|warning| tracing::warn!("warning: {warning}"));
+        policy
+            .check_runtime(&self.runtime)
+            .map_err(|why| LoadError::Runtime(self.path.clone(), why))?;
+        let warnings = [policy.idle_labels(), policy.unsigned_rules()].concat();
+        warnings.iter().for_each(|warning| tracing::warn!("warning: {warning}"));
         policy
             .choose(self.server.as_deref(), self.upstream.clone())
             .map_err(|why| LoadError::Choice(self.path.clone(), why))?;

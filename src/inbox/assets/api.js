@@ -1,10 +1,11 @@
-// The server's side of the inbox. The shapes are those of view.rs.
+// The server's side of the inbox. The shapes are those of view.rs and passkeys.rs.
 
 import { secret } from "./secret.js";
 
 /**
  * @typedef {"approve" | "reject" | "abstain"} Vote
- * @typedef {{name: string, is_me: boolean, vote: Vote | null, reason: string, permit: string | null}} Voter
+ * @typedef {{kind: "signed"} | {kind: "void" | "unverified", why: string}} Seal
+ * @typedef {{name: string, is_me: boolean, vote: Vote | null, reason: string, permit: string | null, must_sign: boolean, seal: Seal | null}} Voter
  * @typedef {{name: string, is_text: boolean, is_prose: boolean, value: string}} Field
  * @typedef {{kind: "destructive" | "repeat" | "caller" | "rejection" | "permit" | "run", text: string}} Notice
  * @typedef {{for_ms: number, under?: string}} PermitTerms
@@ -52,6 +53,17 @@ import { secret } from "./secret.js";
  * @property {string | null} target_field
  * @property {Change[]} changes
  * @property {PermitOffer | null} permit
+ * @property {ToSign | null} to_sign
+ *
+ * @typedef {object} ToSign
+ * @property {string} format
+ * @property {string} voter
+ * @property {string} session_id
+ * @property {number} expires_at_unix_ms
+ * @property {string} preimage
+ * @property {{origin: string, credential_id: string}[]} passkeys
+ *
+ * @typedef {{credential_id: string, authenticator_data: string, client_data_json: string, signature: string}} Assertion
  *
  * @typedef {object} Permit
  * @property {string} id
@@ -135,12 +147,19 @@ export const readCover = (id, terms) => send("GET", `${callPath(id)}/permit?${qu
 
 /**
  * @param {string} id
- * @param {Vote} vote
- * @param {string} reason
- * @param {PermitTerms} [permit]
+ * @param {{vote: Vote, reason: string, permit?: PermitTerms, passkey?: Assertion}} choice
  * @returns {Promise<Summary>}
  */
-export const castVote = (id, vote, reason, permit) => send("POST", `${callPath(id)}/vote`, { vote, reason, permit });
+export const castVote = (id, choice) => send("POST", `${callPath(id)}/vote`, choice);
+
+/** @returns {Promise<{ticket: string}>} */
+export const ticketForLocalhost = () => send("POST", "localhost", {});
+
+/**
+ * @param {string} line
+ * @returns {Promise<{entry: string}>}
+ */
+export const announcePasskey = (line) => send("POST", "passkeys", { line });
 
 /** @param {string} id */
 export const revokePermit = (id) => send("POST", `permits/${encodeURIComponent(id)}/revoke`, {});

@@ -10,6 +10,7 @@ import { byId, element, prose, sentence, setChildren, setText, toned } from "./d
 import { hasFolds, readOn } from "./folds.js";
 import { READING_MS } from "./keys.js";
 import { Offer } from "./offer.js";
+import { moveToSign, signedText, signsHere } from "./passkey.js";
 import { Proof } from "./record.js";
 import { VOTES, askedAt, hasEnded, isOpen, myVote, run, status, titleOf, waitsForMe } from "./status.js";
 import { drafts } from "./votes.js";
@@ -74,6 +75,7 @@ export class Card {
     setText(byId("asked-by"), call.asked_by);
     setText(byId("asked-at"), `at ${askedAt(call)}`);
     byId("request").replaceChildren(element("p", "nothing", "Loading…"));
+    byId("to-sign").replaceChildren();
     byId("card").hidden = false;
     byId("sheet").scrollTop = 0;
     readOn();
@@ -157,6 +159,8 @@ export class Card {
     }
     if (visit !== this.#visit) return;
     this.#drawRequest(visit, visit.request);
+    // If this fails, Approve tries again and says why.
+    if (visit.request.to_sign && waitsForMe(visit.call)) moveToSign(visit.request.to_sign).catch(() => {});
     setTimeout(() => {
       visit.isRead = true;
       this.#drawControls();
@@ -169,6 +173,7 @@ export class Card {
    */
   #drawRequest({ call, isRaw }, request) {
     byId("request").replaceChildren(...describe(call, request, { isRaw, toggle: () => this.toggleRaw() }));
+    byId("to-sign").replaceChildren(request.to_sign && signsHere(request.to_sign) ? signedText(request.to_sign) : "");
     this.#drawControls();
   }
 
@@ -190,7 +195,7 @@ export class Card {
     const visit = this.#visit;
     if (!visit || !this.#takesVote(visit) || (vote === "approve" && this.#offer.isOpen && !permit)) return;
     readOn();
-    const isConfirmed = await this.#votes.cast(visit.call, vote, this.#reason.value, permit);
+    const isConfirmed = await this.#votes.cast(visit.call, vote, this.#reason.value, permit, visit.request?.to_sign);
     if (!isConfirmed || visit !== this.#visit) return;
     this.#drawControls();
     if (document.activeElement === byId("sheet")) byId("next").focus();
@@ -230,7 +235,7 @@ export class Card {
    * @param {Visit} visit
    * @returns {[string, Tone]}
    */
-  #note({ call, isForgotten }) {
+  #note({ call, request, isForgotten }) {
     const failure = this.#votes.failure(call.id);
     if (failure) return [`Your vote ${failure} ${hasEnded(call) ? outcome(call)[0] : ""}`.trim(), "bad"];
     if (this.#votes.isSending(call.id)) return ["Sending your vote…", "plain"];
@@ -245,6 +250,7 @@ export class Card {
     const end = byId("request").lastElementChild?.getBoundingClientRect().bottom ?? 0;
     if (end > byId("sheet").getBoundingClientRect().bottom) return ["Scroll for the rest of the arguments.", "warn"];
     if (this.#offer.isOpen) return ["To approve this call alone, press Permit… again.", "plain"];
+    if (request?.to_sign && signsHere(request.to_sign)) return ["Approve signs exactly these arguments with your passkey.", "plain"];
     return ["An approval covers exactly these arguments.", "plain"];
   }
 }
@@ -255,7 +261,8 @@ export class Card {
  */
 function outcome(call) {
   const vote = myVote(call);
-  const mine = vote ? `You ${VOTES[vote][0].toLowerCase()}. ` : "";
+  const isVoid = call.voters.some((voter) => voter.is_me && voter.seal?.kind === "void");
+  const mine = isVoid ? "A void approval has spent your vote. " : vote ? `You ${VOTES[vote][0].toLowerCase()}. ` : "";
   if (call.permit) return [`${mine}A permit released the call.`, "plain"];
   if (isOpen(call)) return [`${mine}The call is not decided yet.`, "plain"];
   if (call.state === "waiting") return [`${mine}The call's time is up.`, "plain"];

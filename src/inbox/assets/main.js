@@ -6,6 +6,7 @@ import { causeOf, readSummary } from "./api.js";
 import { drawBanner, drawLocked } from "./banner.js";
 import { Card } from "./card.js";
 import { byId, sentence, setText } from "./dom.js";
+import { offerEnrolment } from "./enrol.js";
 import { Feed } from "./feed.js";
 import { History } from "./history.js";
 import { Keys } from "./keys.js";
@@ -194,6 +195,7 @@ new Keys(
 );
 followAddress(goTo);
 offerNotifications();
+offerEnrolment();
 
 draw();
 setInterval(draw, TICK_MS);

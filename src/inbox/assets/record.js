@@ -55,10 +55,13 @@ export class Proof {
 }
 
 /** @param {Voter} voter */
-function voterRow({ name, vote, reason, permit }) {
+function voterRow({ name, vote, reason, permit, must_sign, seal }) {
   /** @type {[string, Tone]} */
-  const [word, tone] = vote ? VOTES[vote] : ["No vote", "plain"];
+  const [word, tone] = seal?.kind === "void" ? ["Void", "bad"] : vote ? VOTES[vote] : ["No vote", "plain"];
   const row = element("li", "", element("span", "name", name), toned(tone, element("span", "vote", word)));
+  if (seal?.kind === "signed") row.append(toned("good", element("p", "seal", "✓ Signed")));
+  else if (seal) row.append(element("p", "", `${seal.kind === "void" ? "Not counted" : "Not verified"}: ${seal.why}`));
+  else if (must_sign && !vote) row.append(element("p", "", "Must sign to approve"));
   if (permit) row.append(element("p", "", `With a permit ${permit}`));
   if (reason) row.appendChild(element("q", "", prose(reason))).dir = "auto";
   return row;

@@ -1,9 +1,10 @@
 // Votes on their way, and those that failed. Both outlive the card on which they were cast.
 
-/** @import {PermitTerms, Summary, Vote} from "./api.js" */
+/** @import {PermitTerms, Summary, ToSign, Vote} from "./api.js" */
 /** @import {Feed} from "./feed.js" */
 import { Refused, castVote, causeOf } from "./api.js";
 import { button, byId, counted, element, setChildren } from "./dom.js";
+import { signApproval } from "./passkey.js";
 import { hasEnded, myVote, titleOf } from "./status.js";
 
 const FAILURES_LISTED = 3;
@@ -48,14 +49,17 @@ export class Votes {
    * @param {Vote} vote
    * @param {string} reason
    * @param {PermitTerms} [permit]
+   * @param {ToSign | null} [toSign]
    * @returns {Promise<boolean>} Whether it was confirmed.
    */
-  async cast(call, vote, reason, permit) {
+  async cast(call, vote, reason, permit, toSign) {
     this.#failures.delete(call.id);
     this.#sending.add(call.id);
     this.#onChange();
     try {
-      this.#feed.confirm(await castVote(call.id, vote, reason.trim(), permit));
+      const choice = { vote, reason: reason.trim(), permit };
+      const passkey = toSign && vote === "approve" ? await signApproval(toSign, choice.reason, permit) : undefined;
+      this.#feed.confirm(await castVote(call.id, { ...choice, passkey }));
       drafts.set(call.id, "");
       return true;
     } catch (error) {

@@ -21,6 +21,8 @@ use crate::macp::Code;
 use crate::macp::{Client, Result, RuntimeError};
 use crate::model::Source;
 use crate::model::commitment;
+use crate::model::keys::Keyring;
+use crate::model::poll::{Signing, Sitting};
 use crate::model::tally::{Mode, RuleNote, Tally, Verdict};
 use crate::os::clock;
 use crate::wire;
@@ -42,6 +44,8 @@ struct Core {
     context_id: String,
     /// By our own clock, in Unix milliseconds. Zero for a session that we did not start.
     expires_at: i64,
+    /// The expiry that it announced for signatures to name.
+    signed_expiry: i64,
 }
 
 /// Not yet known to the runtime.
@@ -50,6 +54,7 @@ pub struct Draft {
     participants: Vec<String>,
     ttl_ms: u64,
     extensions: HashMap<String, Vec<u8>>,
+    keys: Keyring,
 }
 
 /// Accepting messages.
@@ -132,7 +137,12 @@ impl Core {
             policy_version: wire::DEFAULT_POLICY_VERSION.to_owned(),
             context_id: String::new(),
             expires_at: 0,
+            signed_expiry: 0,
         }
+    }
+
+    fn sitting(&self) -> Sitting<'_> {
+        Sitting { session_id: &self.id, expires_at_unix_ms: self.signed_expiry }
     }
 
     async fn send(&self, message_type: &str, payload: Vec<u8>) -> Result<Ack> {
@@ -176,6 +186,7 @@ impl Session<Draft> {
                 participants,
                 ttl_ms,
                 extensions: HashMap::new(),
+                keys: Keyring::default(),
             },
         }
     }
@@ -190,6 +201,7 @@ impl Session<Draft> {
             .with_context_id(call.context_id());
         session.core.mode = approval.mode;
         session.core.policy_version = approval.policy_version.clone();
+        session.phase.keys = approval.keys.clone();
         // A Quorum request already carries the threshold.
         let has_terms = approval.veto || approval.permit_ms.is_some();
         if approval.description.is_some() || has_terms || approval.mode == Mode::Decision {
@@ -224,7 +236,7 @@ impl Session<Draft> {
     /// Starts the session on the runtime.
     pub async fn open(self) -> Result<Session<Open>> {
         let Self { mut core, phase } = self;
-        let payload = pb::SessionStartPayload {
+        let mut payload = pb::SessionStartPayload {
             intent: phase.intent,
             participants: phase.participants,
             mode_version: core.mode_version.clone(),
@@ -235,6 +247,12 @@ impl Session<Draft> {
             extensions: phase.extensions,
             ..Default::default()
         };
+        if !phase.keys.is_empty() {
+            core.signed_expiry = clock::wall_ms().saturating_add(payload.ttl_ms);
+            let signing = Signing { expires_at_unix_ms: core.signed_expiry, keys: phase.keys };
+            let signing = serde_json::to_vec(&signing).expect("it holds only plain values");
+            payload.extensions.insert(wire::KEYS_EXTENSION.to_owned(), signing);
+        }
         let start = core.send("SessionStart", payload.encode_to_vec()).await?;
         core.expires_at = clock::now_ms().saturating_add(payload.ttl_ms);
         Ok(Session { core, phase: Open { start } })
@@ -249,6 +267,10 @@ impl Session<Open> {
 
     pub(crate) fn expires_at(&self) -> i64 {
         self.core.expires_at
+    }
+
+    pub(crate) fn sitting(&self) -> Sitting<'_> {
+        self.core.sitting()
     }
 
     pub(crate) fn start_ack(&self) -> &Ack {

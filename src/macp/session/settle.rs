@@ -57,7 +57,7 @@ impl Session<Open> {
         }
         // True once the count is over.
         let mut count = |envelope: &Envelope| {
-            if tally.count(envelope) {
+            if tally.count(self.core.sitting(), envelope) {
                 on_ballot(&tally);
             }
             tally.verdict().is_some() || envelope.message_type == "Commitment"

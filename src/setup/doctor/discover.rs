@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use futures_util::future::join_all;
 
+use super::approvers;
 use super::report::{Code, GovernedTool, Governor, Report};
 use crate::macp::Client;
 use crate::policy::pins::Fit;
@@ -134,10 +135,8 @@ pub async fn check_runtime(policy: &Policy, client: &Client, report: &mut Report
     }
     report
         .cannot_know("whether this identity may start sessions, since finding out would start one");
-    let bindings = policy.rules.iter().filter_map(|rule| match &rule.effect {
-        Effect::Approve(approval) => Some((approval.policy_version.as_str(), approval.mode.id())),
-        Effect::Allow | Effect::Deny => None,
-    });
+    approvers::check_with_runtime(policy, client, report).await;
+    let bindings = policy.approvals().map(|(_, it)| (it.policy_version.as_str(), it.mode.id()));
     for (id, mode) in bindings.collect::<BTreeSet<_>>() {
         match client.policy(id).await {
             Ok(known) if known.mode == "*" || known.mode == mode => {

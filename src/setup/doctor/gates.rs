@@ -36,6 +36,11 @@ impl<'a> Gates<'a> {
         gates
     }
 
+    pub fn entries(&self) -> Vec<&'a Entry> {
+        let by_label: BTreeMap<_, _> = self.entries.values().map(|it| (&it.label, *it)).collect();
+        by_label.into_values().collect()
+    }
+
     pub fn is_shared(&self, server: &Server) -> bool {
         !self.apart.contains(&server.key)
     }

@@ -1,5 +1,6 @@
 //! Finds what would make a gate unsafe or unusable, and says what it could not check.
 
+mod approvers;
 mod discover;
 mod gates;
 mod host;
@@ -13,7 +14,7 @@ use std::time::Duration;
 
 use self::gates::Gates;
 use self::report::Code;
-pub use self::report::{Report, Severity};
+pub use self::report::{Report, RuleStrength, Severity, Strength};
 use crate::macp::{Client, Settings};
 use crate::policy::{ChoiceFault, Policy, Server};
 use crate::setup::hosts::{HostFile, HostFileError};
@@ -87,6 +88,7 @@ impl Examination {
         inspect::check_exposure(&policy, &path, &mut report);
         gates.check_seen(&policy, &mut report);
         gates.check_timeouts(&policy, &mut report);
+        approvers::check(&policy, &gates.entries(), settings, &mut report);
         match files.first().filter(|_| has_host) {
             Some(file) => host::check(&policy, &path, file, &mut report),
             None => report.cannot_know(
@@ -102,7 +104,14 @@ impl Examination {
                 &mut report,
             )
             .await;
-            discover::check_runtime(&policy, &Client::new(settings), &mut report).await;
+            match policy.check_runtime(&settings.runtime.name()) {
+                Ok(()) => {
+                    discover::check_runtime(&policy, &Client::new(settings), &mut report).await
+                }
+                Err(_) => report.cannot_know(
+                    "whether the policy's runtime is reachable, since this shell uses another",
+                ),
+            }
             report.cannot_know("whether the servers' read-only hints are true, and which tools they will offer later");
         } else {
             report.cannot_know(

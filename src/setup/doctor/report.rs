@@ -20,6 +20,8 @@ pub struct Report {
     pub checked: Vec<String>,
     /// Empty without `--discover`.
     pub tools: Vec<GovernedTool>,
+    /// Each rule that needs approval.
+    pub approvals: Vec<RuleStrength>,
     /// What this report cannot know.
     pub unverified: Vec<String>,
 }
@@ -68,6 +70,37 @@ pub enum Code {
     SplitSeen,
     ShortTimeout,
     ChangedTool,
+    OtherRuntime,
+    UnnamedRuntime,
+    UnsignedRule,
+    IdleApprover,
+    UnknownApprover,
+    ApproverIsGate,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct RuleStrength {
+    /// `rules[N]`.
+    pub rule: String,
+    /// Such as `2 of alice, bob, carol`.
+    pub needs: String,
+    pub strength: Strength,
+    /// The fewest signatures with which a call can be approved.
+    pub signatures: usize,
+}
+
+/// What someone would need in order to fake an approval.
+#[derive(Clone, Copy, PartialEq, Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Strength {
+    /// A key for each approval.
+    Signed,
+    /// A key for some of them.
+    PartlySigned,
+    /// The approvers' tokens, or the runtime.
+    Token,
+    /// Only the approvers' names.
+    Name,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -99,6 +132,7 @@ impl Report {
             findings: Vec::new(),
             checked: Vec::new(),
             tools: Vec::new(),
+            approvals: Vec::new(),
             unverified: Vec::new(),
         }
     }

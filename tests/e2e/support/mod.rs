@@ -78,10 +78,10 @@ impl World {
             command.env_remove(name);
         }
         command.args(args).current_dir(self.folder.path()).env("MACP_MCP_HOME", self.path("home"));
-        // No test may reach the user's desktop, or take the port of their inbox.
+        // No test may reach the user's desktop or SSH agent, or take the port of their inbox.
         command
             .env("DBUS_SESSION_BUS_ADDRESS", format!("unix:path={}", self.path("bus").display()));
-        command.env("MACP_MCP_INBOX_PORT", "0");
+        command.env("MACP_MCP_INBOX_PORT", "0").env_remove("SSH_AUTH_SOCK");
         command.envs(self.env.iter().cloned());
         command
     }

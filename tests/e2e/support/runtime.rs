@@ -122,6 +122,19 @@ impl StockRuntime {
         self.runtime.register_policy(policy).unwrap();
     }
 
+    /// Puts a message into a session as a corrupt runtime would, past every check of its sender.
+    pub fn invent(
+        &self,
+        sender: &str,
+        session_id: &str,
+        mode: &str,
+        (kind, payload): (&str, Vec<u8>),
+    ) {
+        let envelope = send_request(sender, session_id, mode, kind, ()).into_inner().envelope;
+        let envelope = Envelope { sender: sender.into(), payload, ..envelope.unwrap() };
+        self.executor.block_on(self.runtime.process(&envelope, None)).unwrap();
+    }
+
     /// Drops ended sessions from memory, as the runtime does after an hour.
     pub fn evict(&self) {
         std::thread::sleep(Duration::from_millis(2));
@@ -213,8 +226,20 @@ impl Grpc {
         kind: &str,
         payload: impl prost::Message,
     ) -> Ack {
-        let sending = self.stub.send(send_request(bearer, session_id, mode, kind, payload));
-        self.executor.block_on(sending).unwrap().into_inner().ack.unwrap()
+        self.send_bytes(bearer, session_id, mode, kind, payload.encode_to_vec())
+    }
+
+    pub fn send_bytes(
+        &mut self,
+        bearer: &str,
+        session_id: &str,
+        mode: &str,
+        kind: &str,
+        payload: Vec<u8>,
+    ) -> Ack {
+        let mut request = send_request(bearer, session_id, mode, kind, ());
+        request.get_mut().envelope.as_mut().unwrap().payload = payload;
+        self.executor.block_on(self.stub.send(request)).unwrap().into_inner().ack.unwrap()
     }
 
     pub fn sessions(&mut self) -> Vec<pb::SessionMetadata> {

@@ -35,9 +35,11 @@ fn a_decision_and_its_receipt_outlast_all_that_the_runtime_lists() {
     eventually(|| (later.stderr().matches("holding").count() == LATER).then_some(()));
     requests.iter().for_each(|request| later.cancel(request));
     world.await_held("alice", 0);
-    // An approver's look would read the session, and so could keep it listed.
-    let by_prefix = ["approvals", "show", &id[..20], "--as", "stranger"];
-    eventually(|| world.run(&by_prefix).stderr.contains("no call's id").then_some(()));
+    // Asking the runtime again and again would keep the session listed.
+    let retired = || std::fs::read_to_string(world.path("home/runtime/retired")).ok();
+    eventually(|| retired().filter(|ids| ids.contains(&id)));
+    let by_prefix = ["approvals", "show", &id[..20], "--as", "alice"];
+    assert_has(&world.run(&by_prefix).failure(1), "no call's id");
     gate.begin_call("write_note", json!({"text": "a needle that waits"}));
     world.held();
 

@@ -138,7 +138,10 @@ impl World {
             Step::Replay { session } if !self.sessions.is_empty() => {
                 let session = session.get_mut(&mut self.sessions);
                 assert!(
-                    !session.history.iter().any(|ballot| session.tally.count(ballot)),
+                    !session
+                        .history
+                        .iter()
+                        .any(|ballot| session.tally.count(Default::default(), ballot)),
                     "a ballot counted twice"
                 );
             }

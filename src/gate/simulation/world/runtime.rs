@@ -12,7 +12,7 @@ use crate::macp::session::Grant;
 use crate::model::CallNumber;
 use crate::model::call::Call;
 use crate::model::permit::{self as model, Issued, PermitTerms};
-use crate::model::tally::{self, Ballot, Mode, Verdict, Vote};
+use crate::model::tally::{self, Ballot, Cast, Mode, Verdict, Vote};
 use crate::wire::pb::{Envelope, SessionState};
 
 impl World {
@@ -23,8 +23,8 @@ impl World {
         }
         let permit = permit_ms.map(|for_ms| PermitTerms { for_ms, under: None });
         // Even where the rule offers none.
-        let reason =
-            Ballot { voter: voter.into(), vote, reason: String::new(), permit }.wire_reason(true);
+        let ballot = Ballot { permit, ..Ballot::new(voter, vote, "") };
+        let reason = Cast { ballot, signature: None }.wire_reason(true);
         let (kind, payload) =
             vote.message(Mode::Quorum, session.tally.call().context_id(), &reason);
         let ballot = Envelope {
@@ -33,7 +33,7 @@ impl World {
             payload,
             ..Envelope::default()
         };
-        let is_counted = session.tally.count(&ballot);
+        let is_counted = session.tally.count(Default::default(), &ballot);
         session.history.push(ballot);
         session.permits_given.extend((is_counted && vote == Vote::Approve).then_some(permit_ms));
         self.accounts

@@ -1,0 +1,105 @@
+//! What the approvers' own signatures prove, given a policy. No runtime and no gate is trusted.
+
+use std::collections::HashSet;
+
+use super::check::Checked;
+use crate::model::call::Call;
+use crate::model::keys::Key;
+use crate::model::permit::Permit;
+use crate::model::poll::Sitting;
+use crate::model::signature::Unproven;
+use crate::model::tally::{Approval, Ballot, Vote};
+use crate::policy::{Decider, Effect, Policy};
+use crate::wire;
+
+pub struct Signatures<'a> {
+    /// For each of the receipt's ballots.
+    pub keys: Vec<Result<&'a Key, Unproven>>,
+    /// The rule that the signed approvals meet.
+    pub rule: Result<(Decider, &'a Approval), Unmet>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Unmet {
+    #[error("it names no ballots, so none is signed")]
+    NoBallots,
+    #[error("the call was not approved")]
+    NotApproved,
+    #[error("the file leaves out the call, so it does not show what was signed")]
+    NoCall,
+    #[error("no rule of this policy puts that call before approvers")]
+    NoRule,
+    #[error(
+        "{rule} needs {needed}, and {signed} of them signed an approval with a key in this policy"
+    )]
+    TooFew { rule: Decider, needed: String, signed: usize },
+    #[error("its permit is wider than {0} and the signed approvals allow")]
+    Permit(Decider),
+}
+
+impl<'a> Signatures<'a> {
+    pub fn of(checked: &Checked, policy: &'a Policy) -> Self {
+        let Some(reason) = &checked.reason else {
+            return Self { keys: Vec::new(), rule: Err(Unmet::NoBallots) };
+        };
+        let session_id = &checked.field("session_id");
+        let signer = |ballot: &Ballot| {
+            let signature = ballot.signature().ok_or(Unproven::Unsigned)?;
+            let sitting = Sitting { session_id, expires_at_unix_ms: signature.expires_at_unix_ms };
+            let statement = sitting.statement(&reason.context_id, ballot);
+            policy.keys.verify(&ballot.voter, &statement, &signature.by)
+        };
+        let keys: Vec<_> = reason.ballots.iter().map(signer).collect();
+        let signed = reason.ballots.iter().zip(&keys).filter(|(_, key)| key.is_ok());
+        let approvals: Vec<_> =
+            signed.map(|(ballot, _)| ballot).filter(|it| it.vote == Vote::Approve).collect();
+        let rule = match &checked.call {
+            _ if !checked.is_positive() => Err(Unmet::NotApproved),
+            None => Err(Unmet::NoCall),
+            Some(call) => rule_met(policy, call, &approvals, reason.permit.as_ref()),
+        };
+        Self { keys, rule }
+    }
+}
+
+fn rule_met<'a>(
+    policy: &'a Policy,
+    call: &Call,
+    approvals: &[&Ballot],
+    permit: Option<&Permit>,
+) -> Result<(Decider, &'a Approval), Unmet> {
+    let mut first_unmet = None;
+    for rule in policy.possible_deciders(call) {
+        let Effect::Approve(approval) = policy.effect(rule) else { continue };
+        let count = |counts: &dyn Fn(&Ballot) -> bool| {
+            let asked = approvals.iter().filter(|it| approval.approvers.contains(&it.voter));
+            asked.filter(|it| counts(it)).map(|it| &it.voter).collect::<HashSet<_>>().len()
+        };
+        let is_given = |permit: &Permit| {
+            (permit.server.as_str(), permit.tool.as_str()) == (call.server(), call.tool())
+                && approval.permit_ms.is_some_and(|longest| permit.for_ms <= longest)
+                && count(&|ballot| gives(ballot, permit)) >= approval.threshold
+        };
+        let unmet = match count(&|_| true) {
+            signed if signed < approval.threshold => {
+                Unmet::TooFew { rule, needed: approval.summary(), signed }
+            }
+            _ if !permit.is_none_or(is_given) => Unmet::Permit(rule),
+            _ => return Ok((rule, approval)),
+        };
+        first_unmet.get_or_insert(unmet);
+    }
+    Err(first_unmet.unwrap_or(Unmet::NoRule))
+}
+
+fn gives(ballot: &Ballot, permit: &Permit) -> bool {
+    let Some((terms, signature)) = ballot.permit.as_ref().zip(ballot.signature()) else {
+        return false;
+    };
+    let latest_start = signature.expires_at_unix_ms.saturating_add_unsigned(wire::EXPIRY_GRACE_MS);
+    let binds =
+        |dir: &String| permit.under.iter().any(|it| it.dir == *dir && !it.arguments.is_empty());
+    permit.for_ms <= terms.for_ms
+        && permit.expires_at_unix_ms <= latest_start.saturating_add_unsigned(permit.for_ms)
+        && terms.under.as_ref().is_none_or(binds)
+}

@@ -1,0 +1,58 @@
+// Making a passkey. It counts only once someone has put its line in a policy.
+
+import { announcePasskey, causeOf } from "./api.js";
+import { byId, sentence, setText } from "./dom.js";
+import { asked, encode, isAtLocalhost, moveToLocalhost } from "./passkey.js";
+
+/** ES256, EdDSA and RS256, as COSE numbers them. */
+const ALGORITHMS = [-7, -8, -257];
+
+const dialog = /** @type {HTMLDialogElement} */ (byId("enrol"));
+
+/** Before anything rewrites the address. */
+export function offerEnrolment() {
+  byId("open-enrol").hidden = !("PublicKeyCredential" in globalThis);
+  byId("open-enrol").addEventListener("click", () => void reporting(open));
+  byId("enrol-make").addEventListener("click", () => void reporting(isAtLocalhost() ? make : open));
+  byId("enrol-close").addEventListener("click", () => dialog.close());
+  if (new URLSearchParams(location.hash.slice(1)).has("passkey")) dialog.showModal();
+}
+
+/** @param {() => Promise<void>} step */
+async function reporting(step) {
+  setText(byId("enrol-failure"), "");
+  try {
+    await step();
+  } catch (error) {
+    setText(byId("enrol-failure"), sentence(causeOf(error)));
+    dialog.showModal();
+  }
+}
+
+async function open() {
+  if (isAtLocalhost()) dialog.showModal();
+  else await moveToLocalhost({ passkey: "new" });
+}
+
+async function make() {
+  const name = byId("me").textContent ?? "";
+  // With a new user id, it replaces no passkey that a policy still lists.
+  const random = () => crypto.getRandomValues(new Uint8Array(32));
+  const credential = await asked(
+    navigator.credentials.create({
+      publicKey: {
+        rp: { name: "macp-mcp" },
+        user: { id: random(), name: `${name} (macp-mcp)`, displayName: name },
+        challenge: random(),
+        pubKeyCredParams: ALGORITHMS.map((alg) => ({ type: "public-key", alg })),
+        authenticatorSelection: { userVerification: "required" },
+      },
+    }),
+  );
+  const key = /** @type {AuthenticatorAttestationResponse} */ (credential.response).getPublicKey();
+  if (!key) throw new Error("the browser does not give this passkey's public key");
+  const { entry } = await announcePasskey(`passkey ${location.origin} ${credential.id} ${encode(key)}`);
+  setText(byId("enrol-entry"), entry);
+  byId("enrol-done").hidden = false;
+  byId("enrol-make").hidden = true;
+}

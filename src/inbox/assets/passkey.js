@@ -1,0 +1,90 @@
+// Signing an approval with a passkey. The challenge is worked out here, from the text on the card.
+
+/** @import {Assertion, PermitTerms, ToSign} from "./api.js" */
+import { Refused, ticketForLocalhost } from "./api.js";
+import { element } from "./dom.js";
+import { foldedText } from "./folds.js";
+
+const LOCALHOST = new URL(`http://localhost:${location.port}`).origin;
+/** Each of these is shown as the JSON escape that means the same. */
+const HIDDEN = /[⟨␍\p{C}\p{Zl}\p{Zp}\p{Default_Ignorable_Code_Point}]/gu;
+
+/** @param {ArrayBuffer} bytes */
+export const encode = (bytes) =>
+  btoa(String.fromCharCode(...new Uint8Array(bytes))).replaceAll("+", "-").replaceAll("/", "_").replaceAll("=", "");
+
+/** @param {string} text */
+const decode = (text) => Uint8Array.from(atob(text.replaceAll("-", "+").replaceAll("_", "/")), (it) => it.charCodeAt(0));
+
+/** @param {string} text */
+const sha256 = (text) => crypto.subtle.digest("SHA-256", new TextEncoder().encode(text));
+
+/** @type {(toSign: ToSign, origin: string) => ToSign["passkeys"]} */
+const listedAt = ({ passkeys }, origin) => passkeys.filter((passkey) => passkey.origin === origin);
+
+/** A browser offers no passkey at an address in numbers. */
+export const isAtLocalhost = () => location.origin === LOCALHOST;
+
+/** @param {Record<string, string>} place */
+export async function moveToLocalhost(place) {
+  const { ticket } = await ticketForLocalhost();
+  location.replace(`${LOCALHOST}/#${new URLSearchParams({ ticket, ...place })}`);
+}
+
+/** @param {ToSign} toSign */
+export const signsHere = (toSign) => listedAt(toSign, location.origin).length > 0;
+
+/** @param {ToSign} toSign */
+export async function moveToSign(toSign) {
+  if (!signsHere(toSign) && listedAt(toSign, LOCALHOST).length) await moveToLocalhost({ call: toSign.session_id });
+}
+
+/** @param {ToSign} toSign */
+export function signedText({ preimage }) {
+  const escape = (/** @type {string} */ unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`;
+  const shown = preimage.replace(HIDDEN, (hidden) => hidden.split("").map(escape).join(""));
+  return element("details", "signed-text", element("summary", "", "The text that your passkey signs"), foldedText(shown, false));
+}
+
+/**
+ * Nothing, if no passkey is listed for this page. The server then signs, or says why it cannot.
+ * @param {ToSign} toSign
+ * @param {string} reason
+ * @param {PermitTerms} [terms]
+ * @returns {Promise<Assertion | undefined>}
+ */
+export async function signApproval(toSign, reason, terms) {
+  await moveToSign(toSign);
+  if (!signsHere(toSign)) return undefined;
+  const { expires_at_unix_ms, format, session_id, voter } = toSign;
+  const digits = [...new Uint8Array(await sha256(toSign.preimage))].map((byte) => byte.toString(16).padStart(2, "0"));
+  const permit = terms && { for_ms: terms.for_ms, under: terms.under };
+  // With its keys in this order, the text is in RFC 8785 form.
+  const statement = { context_id: `sha256:${digits.join("")}`, expires_at_unix_ms, format, permit, reason, session_id, vote: "approve", voter };
+  const credential = await asked(
+    navigator.credentials.get({
+      publicKey: {
+        challenge: await sha256(JSON.stringify(statement)),
+        allowCredentials: listedAt(toSign, location.origin).map((it) => ({ type: "public-key", id: decode(it.credential_id) })),
+        userVerification: "required",
+      },
+    }),
+  );
+  const response = /** @type {AuthenticatorAssertionResponse} */ (credential.response);
+  return {
+    credential_id: credential.id,
+    authenticator_data: encode(response.authenticatorData),
+    client_data_json: encode(response.clientDataJSON),
+    signature: encode(response.signature),
+  };
+}
+
+/**
+ * A browser does not tell a page whether the person declined, or has no such passkey.
+ * @param {Promise<Credential | null>} asking
+ */
+export async function asked(asking) {
+  const credential = await asking.catch(() => null);
+  if (credential instanceof PublicKeyCredential) return credential;
+  throw new Refused("the browser got no passkey with a fingerprint, face or PIN");
+}
