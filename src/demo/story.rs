@@ -100,7 +100,7 @@ pub async fn tell(stage: &Stage, people: &People) -> Result<()> {
     );
     stage.check_receipt(text_of(&proof["session_id"])).await?;
 
-    stage.say("\n7. The agent writes \"Trust me\", and sends approvals as alice and bob. It has neither's key.");
+    stage.say("\n7. The agent writes \"Trust me\", and sends approvals as alice and bob. It has no key of theirs.");
     let forged = stage.write("Trust me", stage.forge(&["alice", "bob"])).await?;
     text_of(&forged["content"][1]["text"]).lines().for_each(|it| stage.say(&format!("   {it}")));
     stage.report(&forged, true, kept)?;

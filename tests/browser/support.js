@@ -55,7 +55,7 @@ const RULES = [
 export class World {
   folder = mkdtempSync(join(tmpdir(), "macp-mcp-browser-"));
   env = {
-    ...Object.fromEntries(Object.entries(process.env).filter(([name]) => !name.startsWith("MACP_"))),
+    ...Object.fromEntries(Object.entries(process.env).filter(([name]) => !/^(MACP_|SSH_AUTH_SOCK)/.test(name))),
     MACP_MCP_HOME: join(this.folder, "home"),
     MACP_MCP_INBOX_PORT: "0",
   };
@@ -171,7 +171,7 @@ export class World {
       if (/Content Security Policy|Trusted/.test(message.text())) this.faults.push(message.text());
     });
     page.on("request", (request) => {
-      if (new URL(request.url()).origin !== new URL(link).origin) this.faults.push(request.url());
+      if (new URL(request.url()).origin.replace("localhost", "127.0.0.1") !== new URL(link).origin) this.faults.push(request.url());
     });
     await page.goto(link);
     return page;

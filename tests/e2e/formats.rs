@@ -115,6 +115,24 @@ fn a_witnessed_receipt_and_a_veto() {
 }
 
 #[test]
+fn signed_votes_in_a_receipt_and_a_log() {
+    let world = world();
+    let (receipt, keys) = ("vote-1/receipt.json", "vote-1/keys.json");
+    let verified = world.run(&[
+        "receipt",
+        "verify",
+        receipt,
+        "--policy",
+        "vote-1/gate.json",
+        "--require",
+        "signed",
+    ]);
+    assert_has(&verified.success(), "[signed] alice approved, with a permit for 1m 00s: Fine.");
+    world.run(&["audit", "verify", "vote-1", "--receipts", receipt, "--keys", keys]).success();
+    assert_has(&world.run(&["audit", "list", "vote-1"]).success(), "bob approved (signed)");
+}
+
+#[test]
 fn a_permit_in_a_receipt_and_its_uses_in_a_log() {
     let world = world();
     let (receipt, keys) = ("permit-1/receipt.json", "permit-1/keys.json");

@@ -30,7 +30,9 @@ def ssh_accepts(statement, armoured, lines):
         signature.write_text(armoured)
         command = ["ssh-keygen", "-Y", "verify", "-n", "macp-mcp-vote", "-I", "voter"]
         command += ["-f", signers, "-s", signature]
-        ran = subprocess.run(command, input=statement.encode(), capture_output=True, check=False)
+        ran = subprocess.run(
+            command, input=statement.encode(), capture_output=True, check=False
+        )
         return ran.returncode == 0
 
 
@@ -42,7 +44,10 @@ def cose_key(spki):
         return cbor2.dumps({1: 2, 3: -7, -1: 1, -2: x, -3: y})
     if isinstance(key, rsa.RSAPublicKey):
         numbers = key.public_numbers()
-        n, e = numbers.n.to_bytes(key.key_size // 8, "big"), numbers.e.to_bytes(3, "big")
+        n, e = (
+            numbers.n.to_bytes(key.key_size // 8, "big"),
+            numbers.e.to_bytes(3, "big"),
+        )
         return cbor2.dumps({1: 3, 3: -257, -1: n, -2: e})
     return cbor2.dumps({1: 1, 3: -8, -1: 6, -2: key.public_bytes_raw()})
 
@@ -57,7 +62,12 @@ def webauthn_accepts(statement, assertion, lines):
     for _, origin, _, spki in (line.split() for line in lines if f" {own_id} " in line):
         try:
             return verify_authentication_response(
-                credential={"id": own_id, "rawId": own_id, "type": "public-key", "response": response},
+                credential={
+                    "id": own_id,
+                    "rawId": own_id,
+                    "type": "public-key",
+                    "response": response,
+                },
                 expected_challenge=hashlib.sha256(statement.encode()).digest(),
                 expected_rp_id=urlsplit(origin).hostname,
                 expected_origin=origin,
@@ -73,7 +83,9 @@ def webauthn_accepts(statement, assertion, lines):
 def accepts(statement, signature, lines):
     if "ssh" in signature:
         return ssh_accepts(statement, signature["ssh"], lines)
-    return "passkey" in signature and webauthn_accepts(statement, signature["passkey"], lines)
+    return "passkey" in signature and webauthn_accepts(
+        statement, signature["passkey"], lines
+    )
 
 
 def signers(receipt, policy):
@@ -86,9 +98,17 @@ def signers(receipt, policy):
             "session_id": receipt["receipt"]["session_id"],
             "context_id": f"sha256:{call}",
             "expires_at_unix_ms": signature.get("expires_at_unix_ms"),
-            **{key: ballot[key] for key in ("voter", "vote", "reason", "permit") if key in ballot},
+            **{
+                key: ballot[key]
+                for key in ("voter", "vote", "reason", "permit")
+                if key in ballot
+            },
         }
-        if accepts(canonical(statement), signature, policy["approvers"][ballot["voter"]]["keys"]):
+        if accepts(
+            canonical(statement),
+            signature,
+            policy["approvers"][ballot["voter"]]["keys"],
+        ):
             yield ballot["voter"]
 
 
