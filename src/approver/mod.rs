@@ -34,7 +34,7 @@ use self::ledger::{Lead, Ledger};
 pub use self::notices::{Notice, NoticeKind};
 pub use self::permits::LivePermit;
 pub use self::queue::Queue;
-pub use self::signing::{AskPassphrase, OwnKey};
+pub use self::signing::{AskPassphrase, OwnKey, Sightings, Signer};
 use self::standing::{Link, standings};
 use crate::macp::Code;
 use crate::macp::session::Session;
@@ -88,8 +88,7 @@ type Result<T> = std::result::Result<T, ApproverError>;
 #[derive(Clone)]
 pub struct Approver {
     client: Client,
-    /// Without one, any key of theirs in `ssh-agent` signs.
-    key: Option<Arc<OwnKey>>,
+    signer: Arc<Signer>,
 }
 
 /// What an approver decides.
@@ -112,15 +111,15 @@ impl Choice {
 
 impl Approver {
     pub fn new(client: Client) -> Self {
-        Self { client, key: None }
+        Self::signing(client, Signer::default())
     }
 
-    pub fn with_key(self, key: OwnKey) -> Self {
-        Self { key: Some(key.into()), ..self }
+    pub fn signing(client: Client, signer: Signer) -> Self {
+        Self { client, signer: signer.into() }
     }
 
     pub fn has_key(&self) -> bool {
-        self.key.is_some()
+        self.signer.key.is_some()
     }
 
     pub fn client(&self) -> &Client {
@@ -190,6 +189,7 @@ impl Approver {
         })?;
         self.fetch(session, now)
             .await?
+            .filter(|call| call.session_id == id)
             .ok_or(ApproverError::Refused(format!("session {id} holds no tool call")))
     }
 
@@ -210,7 +210,7 @@ impl Approver {
         call.check_vote(self.name(), vote)?;
         permit.as_ref().map(|terms| call.permit_covers(terms)).transpose()?;
         let ballot = Ballot { permit, ..Ballot::new(self.name(), vote, &reason) };
-        let cast = signing::signed(&call, ballot, self.key.as_deref(), passkey).await?;
+        let cast = self.signer.signed((id, &call), ballot, passkey).await?;
         let (kind, payload) = call.poll().message(&cast);
         if let Err(error) =
             Session::presume(&self.client, &call.session_id, call.mode).send(kind, payload).await
@@ -290,7 +290,12 @@ impl Approver {
     /// the runtime was asked for `session`.
     async fn fetch(&self, session: SessionMetadata, now: i64) -> Result<Option<HeldCall>> {
         match self.client.replay(&session.session_id, 0).await {
-            Ok(messages) => Ok(HeldCall::from_history(session, &messages, now)),
+            Ok(messages) => Ok(HeldCall::from_history(session, &messages, now).inspect(|call| {
+                // Also one that needs no signature, since that too is only the runtime's word.
+                if !call.state.has_ended() {
+                    self.signer.sightings.note(&call.session_id, &call.context_id);
+                }
+            })),
             Err(error) if is_gone(&error) && session.context_id.starts_with("sha256:") => {
                 let recorded = commitment(&self.client, &session.session_id).await;
                 Ok(recorded.ok().and_then(|recorded| HeldCall::compacted(session, recorded, now)))

@@ -101,18 +101,13 @@ fn span(text: &str) -> Result<u64, &'static str> {
     clock::parse_span(text).ok_or("expected a length of time such as 90s, 30m or 2h")
 }
 
-impl Command {
-    fn casts_votes(&self) -> bool {
-        matches!(
-            self,
-            Self::Approve { .. } | Self::Reject { .. } | Self::Abstain { .. } | Self::Watch
-        )
-    }
-}
-
 pub async fn run(mut args: Args) -> Outcome {
-    // Looking asks for no passphrase.
-    args.identity.key.take_if(|_| !args.command.casts_votes());
+    match args.command {
+        Command::Approve { .. } | Command::Watch => {}
+        Command::Reject { .. } | Command::Abstain { .. } => args.identity.only_objects = true,
+        // These ask for no passphrase.
+        _ => args.identity.key = None,
+    }
     let approver = args.identity.person().await?;
     let name = approver.name();
     match args.command {

@@ -53,7 +53,10 @@ fn strength(rule: &RuleStrength) -> String {
     match rule.strength {
         Strength::Signed => "signed: each approval takes its approver's key".to_owned(),
         Strength::PartlySigned => {
-            format!("partly signed: at least {} of the approvals", rule.signatures)
+            format!(
+                "partly signed: a key is needed for at least {} of the approvals",
+                rule.signatures
+            )
         }
         Strength::Token => "token: the runtime, or whoever has the tokens, can approve".to_owned(),
         Strength::Name => "name: whoever reaches the runtime can approve".to_owned(),

@@ -4,7 +4,7 @@ use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 
 use super::{Failure, settings_as};
-use crate::approver::{Approver, AskPassphrase, OwnKey};
+use crate::approver::{Approver, AskPassphrase, OwnKey, Sightings, Signer};
 use crate::macp::Client;
 use crate::os::env;
 use crate::text;
@@ -18,6 +18,9 @@ pub struct Identity {
     /// ssh-agent that the policy lists for this approver]
     #[arg(long, value_name = "FILE", global = true)]
     pub key: Option<PathBuf>,
+    /// A key that cannot be opened must not hold up a rejection.
+    #[arg(skip)]
+    pub only_objects: bool,
 }
 
 impl Identity {
@@ -48,12 +51,19 @@ impl Identity {
         client: Client,
         ask: Option<AskPassphrase>,
     ) -> Result<Approver, Failure> {
-        let approver = Approver::new(client);
-        let Some(path) = self.key else { return Ok(approver) };
-        match OwnKey::open(&path, ask).await {
-            Ok(key) => Ok(approver.with_key(key)),
-            Err(why) => Err(Failure::Usage(format!("--key {}: {why}", path.display()))),
+        let sightings = env::home().map(|home| Sightings::in_folder(home.join("shown")));
+        let mut signer = Signer { key: None, sightings: sightings.unwrap_or_default() };
+        if let Some(path) = self.key {
+            match OwnKey::open(&path, ask)
+                .await
+                .map_err(|why| format!("--key {}: {why}", path.display()))
+            {
+                Ok(key) => signer.key = Some(key),
+                Err(why) if self.only_objects => tracing::warn!("{why}"),
+                Err(why) => return Err(Failure::Usage(why)),
+            }
         }
+        Ok(Approver::signing(client, signer))
     }
 }
 

@@ -19,7 +19,7 @@ pub struct Args {
     /// The output of `receipt keys`, from a source that you trust
     #[arg(long, value_name = "FILE")]
     keys: Option<PathBuf>,
-    /// Check the approvers' own signatures against this policy's keys and rules
+    /// Fail unless the approvers' own signatures meet this policy's keys and rules
     #[arg(long, value_name = "FILE")]
     policy: Option<PathBuf>,
     /// Fail unless the call was approved, by ballots of at least this level
@@ -45,8 +45,9 @@ pub fn run(args: Args) -> Outcome {
     let doubt = match unmet {
         // The approvers' signatures need no runtime's, unless that was asked for too.
         Some(None) => runtime_doubt.filter(|_| args.keys.is_some()),
-        Some(unmet) if args.require == Some(Level::Signed) || args.keys.is_none() => unmet,
-        _ => runtime_doubt.or_else(|| checked.shortfall(args.require?)),
+        Some(unmet) => unmet,
+        None if args.require == Some(Level::Signed) => checked.shortfall(Level::Signed),
+        None => runtime_doubt.or_else(|| checked.shortfall(args.require?)),
     };
     say_line(match &doubt {
         Some(doubt) => format!("NOT VERIFIED: {doubt}."),

@@ -101,7 +101,7 @@ pub async fn play(stage: &Stage, opens_browser: bool) -> Result<()> {
     );
     stage.say("The servers behind the gate only echo, so nothing here can do harm.");
     stage.say(
-        "To sign your approvals with a fingerprint or PIN, press Passkey in the page first.\n",
+        "To sign your approvals with a fingerprint or PIN, first press \"Sign with a passkey\" in the page.\n",
     );
     stage.say(&inbox.invitation(None));
     if opens_browser {

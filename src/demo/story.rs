@@ -10,7 +10,7 @@ use ssh_key::private::Ed25519Keypair;
 
 use super::Result;
 use super::stage::{Stage, text_of};
-use crate::approver::{Approver, HeldCall};
+use crate::approver::{Approver, HeldCall, Signer};
 use crate::conformance::notebook::NOTES;
 use crate::evidence::receipt::{self, Signatures};
 use crate::macp::Client;
@@ -36,8 +36,8 @@ impl People {
     }
 
     fn approver(&self, stage: &Stage, name: &str) -> Result<Approver> {
-        let approver = Approver::new(Client::new(&stage.settings(name)));
-        Ok(approver.with_key(self.0[name].clone().try_into()?))
+        let signer = Signer { key: Some(self.0[name].clone().try_into()?), ..Signer::default() };
+        Ok(Approver::signing(Client::new(&stage.settings(name)), signer))
     }
 }
 

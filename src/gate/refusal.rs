@@ -11,9 +11,9 @@ use crate::model::Outcome;
 use crate::model::call::CallError;
 use crate::model::tally::{self, Ballot};
 use crate::policy::{Decider, Policy, RuleFailure};
-use crate::wire;
 use crate::wire::jsonrpc::{self, ErrorCode, Id};
 use crate::wire::pb::SessionState;
+use crate::{text, wire};
 
 pub const REFUSAL_META_KEY: &str = "io.multiagentcoordinationprotocol/refusal";
 
@@ -254,7 +254,12 @@ impl Refusal {
             return format!(r#"{{"jsonrpc":"2.0","id":{id},"error":{error}}}"#);
         }
         let ballots = self.session.as_ref().map_or(&[][..], |session| &session.ballots);
-        let voters = ballots.iter().map(Ballot::to_string).collect::<Vec<_>>().join("\n");
+        // One line each, so that no reason can pose as another's vote.
+        let voters = ballots
+            .iter()
+            .map(|it| text::prose_line(&it.to_string()))
+            .collect::<Vec<_>>()
+            .join("\n");
         let explain_it = self.outcome == Outcome::Rejected || tally::has_void(ballots);
         let voters = (names_voters && explain_it).then_some(&voters);
         let blocks = [&self.text]

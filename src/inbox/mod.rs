@@ -69,7 +69,6 @@ impl Inbox {
         let passkeys = Passkeys {
             guard: guard.clone(),
             owns_localhost: twin.is_ok(),
-            approver: approver.name().to_owned(),
             made: watch::Sender::new(None),
         };
         let listeners = [listener].into_iter().chain(twin.ok().flatten()).collect();
@@ -109,14 +108,13 @@ impl Inbox {
 
     /// `say` is given a new link whenever a browser has used the last one up, and each new passkey.
     pub async fn run(self, say: impl Fn(&str)) -> std::io::Result<()> {
-        let (mut made, name) = (self.passkeys_made(), self.passkeys.approver.clone());
+        let (mut made, name) = (self.passkeys_made(), text::line(self.desk.approver.name()));
         let Self { listeners, passkeys, browser, guard, desk } = self;
         let print_passkeys = async {
             while made.changed().await.is_ok() {
-                let entry = made.borrow().as_ref().map(|key| passkeys::policy_entry(&name, key));
+                let line = made.borrow().as_ref().map(Key::to_string).unwrap_or_default();
                 say(&format!(
-                    "\nA browser has made a passkey. If that was you, this goes in the policy's \"approvers\":\n\n  {}",
-                    entry.unwrap_or_default()
+                    "\nA browser has made a passkey. If that was you, add it to the \"keys\" of {name} in the policy's \"approvers\":\n\n  \"{line}\""
                 ));
             }
         };

@@ -16,14 +16,13 @@ use super::Refusal;
 use super::guard::Guard;
 use crate::approver::{Approver, HeldCall};
 use crate::model::call::Call;
-use crate::model::keys::Key;
+use crate::model::keys::{Key, Passkey};
 use crate::wire;
 
 pub struct Passkeys {
     pub guard: Arc<Guard>,
     /// Nobody else listens where a browser may look for `localhost`.
     pub owns_localhost: bool,
-    pub approver: String,
     /// The newest that a page has made.
     pub made: watch::Sender<Option<Key>>,
 }
@@ -55,14 +54,11 @@ impl ToSign {
     /// `None` unless it falls to the page to sign an approval of `call`.
     pub fn of(call: &HeldCall, approver: &Approver) -> Option<Self> {
         let keys = call.signing.keys.of(approver.name()).filter(|_| !approver.has_key())?;
-        let listed = |key: &Key| match key {
-            Key::Passkey(key) => Some(Listed {
-                origin: key.origin.clone(),
-                credential_id: key.credential_id.clone(),
-            }),
-            Key::Ssh(_) => None,
+        let listed = |key: &Passkey| Listed {
+            origin: key.origin.clone(),
+            credential_id: key.credential_id.clone(),
         };
-        let passkeys: Vec<_> = keys.iter().filter_map(listed).collect();
+        let passkeys: Vec<_> = keys.iter().filter_map(Key::as_passkey).map(listed).collect();
         passkeys.first()?;
         let whole =
             Call::from_value(call.server.as_ref()?, call.tool.as_ref()?, call.arguments.as_ref()?);
@@ -108,12 +104,6 @@ async fn announce(
     let Ok(key @ Key::Passkey(_)) = line.parse() else {
         return Err(Refusal(StatusCode::UNPROCESSABLE_ENTITY, "that is no passkey".to_owned()));
     };
-    let entry = policy_entry(&passkeys.approver, &key);
     passkeys.made.send_replace(Some(key));
-    Ok(Json(json!({"entry": entry})))
-}
-
-/// As it stands in a policy's `approvers`.
-pub fn policy_entry(approver: &str, key: &Key) -> String {
-    crate::text::visible_json(&format!(r#"{}: {{"keys": ["{key}"]}}"#, json!(approver))).into()
+    Ok(Json(json!({})))
 }

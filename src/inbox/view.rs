@@ -143,6 +143,8 @@ pub struct Request {
     changes: Vec<Change>,
     permit: Option<PermitOffer>,
     to_sign: Option<ToSign>,
+    /// This inbox was given an SSH key.
+    has_key: bool,
 }
 
 #[derive(Serialize)]
@@ -258,6 +260,7 @@ impl Request {
     pub fn of(call: &HeldCall, approver: &Approver) -> Self {
         Self {
             to_sign: ToSign::of(call, approver),
+            has_key: approver.has_key(),
             server: call.server.as_ref().map(shown),
             tool: call.tool.as_ref().map(shown),
             description: call.description.as_ref().map(shown_writing),

@@ -92,7 +92,11 @@ impl Settings {
             ["MACP_RUNTIME_TARGET", TOKEN_VARIABLE, "MACP_ALLOW_INSECURE", "MACP_TLS_CA_FILE"];
         let runtime = match connection.into_iter().find_map(variable) {
             None => Location::Embedded { home: home()?, program },
-            Some(_) => Location::Remote { target: target()?, transport: transport()? },
+            Some(_) => {
+                let given = variable("MACP_RUNTIME_TARGET");
+                let target = target(given.as_deref().unwrap_or(DEFAULT_TARGET))?;
+                Location::Remote { target, transport: transport()? }
+            }
         };
         Ok(Self { agent_id, token, runtime, default_ttl_ms })
     }
@@ -105,6 +109,11 @@ impl Location {
         let usual = if let Transport::Plaintext = transport { 80 } else { 443 };
         format!("{}:{}", target.host().to_ascii_lowercase(), target.port_u16().unwrap_or(usual))
     }
+
+    /// Where a `MACP_RUNTIME_TARGET` leads, over TLS.
+    pub fn of_target(text: &str) -> Result<Self, SettingsError> {
+        Ok(Self::Remote { target: target(text)?, transport: Transport::SystemRoots })
+    }
 }
 
 impl std::fmt::Display for Location {
@@ -116,14 +125,13 @@ impl std::fmt::Display for Location {
     }
 }
 
-fn target() -> Result<Authority, SettingsError> {
-    let text = variable("MACP_RUNTIME_TARGET").unwrap_or_else(|| DEFAULT_TARGET.to_owned());
+fn target(text: &str) -> Result<Authority, SettingsError> {
     if text.contains('@') {
         return Err(SettingsError::LoginInTarget);
     }
     let target = text.trim_start_matches("dns:///").parse::<Authority>().ok();
     let target = target.filter(|t| t.port_u16().is_some() || t.as_str() == t.host());
-    target.ok_or(SettingsError::BadTarget(text))
+    target.ok_or(SettingsError::BadTarget(text.to_owned()))
 }
 
 fn transport() -> Result<Transport, SettingsError> {

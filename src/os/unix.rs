@@ -131,9 +131,11 @@ fn is_same_user(stream: &UnixStream) -> bool {
 }
 
 /// Its socket may be launchd's or a container's, so it can belong to another user.
-pub async fn connect_ssh_agent() -> io::Result<LocalStream> {
-    let socket = std::env::var_os("SSH_AUTH_SOCK").filter(|socket| !socket.is_empty());
-    UnixStream::connect(socket.ok_or(io::Error::other("SSH_AUTH_SOCK is not set"))?).await
+pub async fn connect_ssh_agent() -> io::Result<Option<LocalStream>> {
+    match std::env::var_os("SSH_AUTH_SOCK").filter(|socket| !socket.is_empty()) {
+        Some(socket) => UnixStream::connect(socket).await.map(Some),
+        None => Ok(None),
+    }
 }
 
 /// Connects to a [`LocalListener`] of this user's.

@@ -104,9 +104,12 @@ pub fn allow_many_files() {}
 pub type Accepted = NamedPipeServer;
 pub type LocalStream = NamedPipeClient;
 
-pub async fn connect_ssh_agent() -> io::Result<LocalStream> {
+pub async fn connect_ssh_agent() -> io::Result<Option<LocalStream>> {
     let pipe = std::env::var("SSH_AUTH_SOCK").ok().filter(|it| it.starts_with(r"\\.\pipe\"));
-    connect_local(pipe.as_deref().unwrap_or(r"\\.\pipe\openssh-ssh-agent")).await
+    match connect_local(pipe.as_deref().unwrap_or(r"\\.\pipe\openssh-ssh-agent")).await {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        connected => connected.map(Some),
+    }
 }
 
 pub async fn connect_local(address: &str) -> io::Result<LocalStream> {

@@ -3,16 +3,14 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::fault::Flaw;
-use crate::model::keys::{Key, Keyring};
+use crate::model::keys::{Key, Keyring, MAX_KEYS};
 use crate::text;
 use crate::wire::contract::policy::ApproverV2;
-
-const MAX_KEYS: usize = 16;
 
 #[derive(Default)]
 pub struct People {
     pub keys: Keyring,
-    groups: BTreeMap<String, Vec<String>>,
+    pub groups: BTreeMap<String, Vec<String>>,
     /// Each approver and group, by its name in lower case.
     spellings: HashMap<String, String>,
 }
@@ -31,15 +29,18 @@ impl People {
         approvers: BTreeMap<String, ApproverV2>,
         groups: BTreeMap<String, Vec<String>>,
     ) -> Result<Self, Flaw> {
-        let names = approvers.keys().chain(groups.keys());
-        let spellings = names.map(|name| (name.to_lowercase(), name.clone())).collect();
+        let mut spellings = HashMap::new();
+        let names = approvers.keys().map(|name| ("approvers", name));
+        for (place, name) in names.chain(groups.keys().map(|name| ("groups", name))) {
+            check_name(place, name)?;
+            if let Some(other) = spellings.insert(name.to_lowercase(), name.clone()) {
+                let why = format!("is also the name of {other:?}, in any letter case");
+                return Err(Flaw::at(format!("{place}.{name}"), why));
+            }
+        }
         let people = Self { keys: keyring(approvers)?, groups, spellings };
         for (group, members) in &people.groups {
-            check_name("groups", group)?;
             let place = format!("groups.{group}");
-            if people.keys.of(group).is_some() {
-                return Err(Flaw::at(place, "is also the name of an approver"));
-            }
             if members.is_empty() {
                 return Err(Flaw::at(place, "must have at least one member"));
             }
@@ -72,8 +73,7 @@ impl People {
     /// `Alice` for `alice` would be another person, who need not sign.
     fn check_spelling(&self, place: &str, name: &str) -> Result<(), Flaw> {
         check_name(place, name)?;
-        let is_known = self.keys.of(name).is_some() || self.groups.contains_key(name);
-        match self.spellings.get(&name.to_lowercase()).filter(|_| !is_known) {
+        match self.spellings.get(&name.to_lowercase()).filter(|known| *known != name) {
             Some(known) => {
                 Err(Flaw::at(place, format!("{name:?} differs from {known:?} only in letter case")))
             }
@@ -85,7 +85,6 @@ impl People {
 fn keyring(approvers: BTreeMap<String, ApproverV2>) -> Result<Keyring, Flaw> {
     let mut owners = HashMap::new();
     let with_keys = |(name, ApproverV2 { keys: lines }): (String, ApproverV2)| {
-        check_name("approvers", &name)?;
         let place = format!("approvers.{name}.keys");
         if lines.len() > MAX_KEYS {
             return Err(Flaw::at(place, format!("has more than {MAX_KEYS} keys")));

@@ -42,6 +42,7 @@ impl Policy {
         let repinned =
             self.servers.iter().zip(&old.servers).filter(|(is, was)| is.pins != was.pins);
         changes.extend(repinned.map(|(server, _)| format!("the pins of {}", server.key)));
+        changes.extend(self.changes_of_keys(old));
         let texts = |policy: &Self| -> Vec<_> {
             policy.rules.iter().map(|rule| rule.text.clone()).collect()
         };
@@ -63,6 +64,29 @@ impl Policy {
             }
         }
         Ok(changes)
+    }
+
+    fn changes_of_keys(&self, old: &Self) -> Vec<String> {
+        let names = old.keys.iter().chain(self.keys.iter()).map(|(name, _)| name);
+        let mut changes = Vec::new();
+        for name in names.collect::<BTreeSet<_>>() {
+            let (was, is) = (old.keys.of(name), self.keys.of(name));
+            changes.extend(match (was, is) {
+                (Some(_), None) => Some(format!(
+                    "approvers.{name}: NO LONGER SIGNS, so a vote in that name is enough"
+                )),
+                (None, Some(_)) => Some(format!("approvers.{name}: must sign from now on")),
+                _ => None,
+            });
+            let (was, is) = (was.unwrap_or_default(), is.unwrap_or_default());
+            for (sign, keys, others) in [('-', was, is), ('+', is, was)] {
+                let differing = keys.iter().filter(|key| !others.contains(key));
+                changes.extend(
+                    differing.map(|key| format!("approvers.{name}: {sign} {}", key.label())),
+                );
+            }
+        }
+        changes
     }
 
     fn settings(&self) -> Vec<(String, String)> {
@@ -92,7 +116,10 @@ fn edits_of_rule(index: usize, old: &RuleText, new: &RuleText) -> Option<Vec<Str
     let keys: BTreeSet<_> = old.keys().chain(new.keys()).collect();
     let edit = |key: &String| {
         let [was, is] = [&old, &new].map(|it| it.get(key).map_or("none".into(), Value::to_string));
-        (was != is).then(|| format!("rules[{index}].{key}, for {tool}: {was} → {is}"))
+        (was != is).then(|| match key.as_str() {
+            "keys" => format!("rules[{index}], for {tool}: its approvers' keys"),
+            _ => format!("rules[{index}].{key}, for {tool}: {was} → {is}"),
+        })
     };
     Some(keys.into_iter().filter_map(edit).collect())
 }

@@ -16,7 +16,7 @@ use super::{
     Condition, Effect, Flaw, Glob, Policy, PolicyFault, Rule, RuleText, Server, UNKNOWN_LABEL,
     Version,
 };
-use crate::model::keys::{Key, Keyring};
+use crate::model::keys::Keyring;
 use crate::model::tally::{Approval, Mode};
 use crate::wire::contract::policy::*;
 use crate::wire::json;
@@ -102,6 +102,10 @@ fn shape<T: DeserializeOwned>(document: &Value) -> Result<T, Flaw> {
 fn refuse_loose_shapes(value: &Value, place: &str) -> Result<(), Flaw> {
     let is_oauth = |place: &str| place.starts_with("servers.") && place.ends_with(".oauth");
     let inner = |child: &Value, child_place: String| match child {
+        // serde would quote the text, which may be a private key.
+        Value::String(_) if child_place.starts_with("approvers") && !child_place.ends_with(']') => {
+            Err(Flaw::at(child_place, r#"must be as in "approvers": {"NAME": {"keys": ["LINE"]}}"#))
+        }
         Value::Array(_) if place == "approvers" => {
             Err(Flaw::at(child_place, "must be an object with \"keys\""))
         }
@@ -179,8 +183,8 @@ fn each_rule<R: Serialize>(
         // So a reload that changes a group or a key changes each rule that leans on it.
         if let Effect::Approve(approval) = &rule.effect {
             text["participants"] = approval.approvers.clone().into();
-            for (name, keys) in approval.keys.iter() {
-                text[format!("keys of {name}")] = keys.iter().map(Key::label).collect();
+            if !approval.keys.is_empty() {
+                text["keys"] = json::sha256(serde_json::json!(approval.keys).to_string()).into();
             }
         }
         Ok(Rule { text: RuleText(json::canonical(&text).into()), ..rule })
@@ -221,6 +225,7 @@ fn version_1(file: PolicyV1, digest: String, gate_id: &str) -> Result<Policy, Fl
         lock: None,
         runtime: None,
         keys: Keyring::default(),
+        groups: Default::default(),
         servers: vec![Server { key: file.server.into(), ..Server::default() }],
         rules,
         allows_by_default: true,
@@ -259,6 +264,7 @@ fn version_2(file: PolicyV2, digest: String, folder: &Path, gate_id: &str) -> Re
         runtime: file.runtime.as_deref().map(runtime_name).transpose()?,
         rules: each_rule(file.rules, |rule| rule_2(rule, &people, &servers, gate_id))?,
         keys: people.keys,
+        groups: people.groups,
         servers,
         allows_by_default: file.default == PolicyV2Default::Allow,
         hold_ms: Some(file.hold_ms.unwrap_or(DEFAULT_HOLD_MS).min(2 * MAX_TTL_MS))

@@ -16,7 +16,7 @@ mod server;
 mod start;
 mod warnings;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::path::PathBuf;
 use std::sync::{Arc, LazyLock};
@@ -42,6 +42,9 @@ use crate::model::{EffectKind, ServerId};
 /// The label of a result whose rule gives none.
 pub const UNKNOWN_LABEL: &str = "unknown";
 
+/// Each doubles the work of [`Policy::possible_deciders`].
+const LABELS_TRIED: usize = 8;
+
 /// The labels of the results that the model has been shown.
 pub type Seen = BTreeSet<String>;
 
@@ -57,6 +60,7 @@ pub struct Policy {
     pub runtime: Option<String>,
     /// Of all who must sign, whether or not a rule asks them.
     pub keys: Keyring,
+    pub groups: BTreeMap<String, Vec<String>>,
     pub servers: Vec<Server>,
     pub rules: Vec<Rule>,
     pub allows_by_default: bool,
@@ -258,29 +262,32 @@ impl Policy {
         deciders
     }
 
-    /// All that can have decided `call`, when its `seen` and the disk of the time are unknown.
+    /// What decides `call` for each `seen` that it can have met, with `inside` read as `under`.
     pub fn possible_deciders(&self, call: &Call) -> Vec<Decider> {
-        let (seen, mut possible) = (Seen::new(), Vec::new());
-        let facts = Facts::new(call.server(), call.tool(), call.arguments(), &seen);
-        for converts in [false, true] {
-            let trial = Trial::new(&facts);
-            trial.set_converts(converts);
-            for decider in self.deciders(call.server(), call.tool()) {
-                let rule = self.rule(decider);
-                let is_unknown =
-                    rule.and_then(|rule| rule.when.as_ref()).is_some_and(Condition::reads_more);
-                match rule.filter(|_| !is_unknown).map(|rule| rule.fit(&trial)) {
-                    None => possible.push(decider),
-                    Some(Fit::Matches) => {
-                        possible.push(decider);
-                        break;
-                    }
-                    Some(Fit::ConditionFailed(_)) => break,
-                    Some(_) => {}
-                }
-            }
-        }
-        possible
+        let (server, tool) = (call.server(), call.tool());
+        let rules = self.rules.iter().filter(|rule| rule.names(server, tool));
+        let conditions: Vec<_> = rules.filter_map(|rule| rule.when.as_ref()).collect();
+        let sways = |label: &&str| conditions.iter().any(|when| when.looks_for(label));
+        let labels = self.given_labels().into_iter().filter(sways).take(LABELS_TRIED);
+        let with_each = |sets: Vec<Seen>, label: &str| {
+            let with = |set: &Seen| set.iter().cloned().chain([label.to_owned()]).collect();
+            sets.iter().cloned().chain(sets.iter().map(with)).collect()
+        };
+        let decide = |seen: &Seen| {
+            let facts = Facts::new(server, tool, call.arguments(), seen);
+            self.try_call(&Trial::without_disk(&facts)).ok()
+        };
+        let is_served = self.servers.iter().any(|it| it.key == server);
+        labels
+            .fold(vec![Seen::new()], with_each)
+            .iter()
+            .filter(|_| is_served)
+            .filter_map(decide)
+            .collect()
+    }
+
+    fn given_labels(&self) -> BTreeSet<&str> {
+        self.rules.iter().filter_map(|rule| rule.label.as_deref()).chain([UNKNOWN_LABEL]).collect()
     }
 
     /// Whether any call of this tool could ever run.

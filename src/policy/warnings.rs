@@ -1,20 +1,13 @@
 //! Parts of a policy that load, and are unlikely to do what their author meant.
 
-use std::collections::BTreeSet;
-
-use super::{Decider, Effect, Policy, Rule, UNKNOWN_LABEL};
+use super::{Decider, Effect, Policy, Rule};
 use crate::model::tally::Approval;
 use crate::text;
 
 impl Policy {
     /// A warning for each label that a condition looks for and no rule gives.
     pub fn idle_labels(&self) -> Vec<String> {
-        let given: BTreeSet<_> = self
-            .rules
-            .iter()
-            .filter_map(|rule| rule.label.as_deref())
-            .chain([UNKNOWN_LABEL])
-            .collect();
+        let given = self.given_labels();
         let mut warnings = Vec::new();
         for (index, when) in self
             .rules
@@ -37,7 +30,16 @@ impl Policy {
     pub fn unsigned_rules(&self) -> Vec<String> {
         let warn = |(rule, approval): (Decider, &Approval)| {
             let keyless = approval.approvers.iter().filter(|name| approval.keys.of(name).is_none());
-            let keyless = keyless.map(String::as_str).collect::<Vec<_>>().join(", ");
+            let with_hint = |name: &String| {
+                let known = self.groups.keys().chain(self.keys.iter().map(|(name, _)| name));
+                match text::nearest(name, known.map(String::as_str)) {
+                    Some(near) if strsim::damerau_levenshtein(name, near) == 1 => {
+                        format!("{name} (did you mean {near}?)")
+                    }
+                    _ => name.clone(),
+                }
+            };
+            let keyless = keyless.map(with_hint).collect::<Vec<_>>().join(", ");
             (!self.keys.is_empty() && approval.signatures_needed() == 0).then(|| {
                 format!("{rule} can be approved with no signature, since `approvers` has no keys for {keyless}")
             })

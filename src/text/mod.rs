@@ -89,7 +89,7 @@ pub fn nearest<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Opti
 
 /// A span such as `4m 05s`.
 pub fn duration(ms: i64) -> String {
-    let seconds = (ms.max(0) + 999) / 1000;
+    let seconds = ms.max(0).saturating_add(999) / 1000;
     match seconds {
         0..60 => format!("{seconds}s"),
         60..3600 => format!("{}m {:02}s", seconds / 60, seconds % 60),

@@ -27,13 +27,14 @@ async function enrol(page) {
   await page.waitForURL(/localhost/);
   await shows(page, "#connection", "Live");
   await page.click("#enrol-make");
-  await shows(page, "#enrol-entry", "passkey http://localhost:");
-  const entry = await page.textContent("#enrol-entry");
+  await shows(page, "#enrol-line", "passkey http://localhost:");
+  const line = JSON.parse(await page.textContent("#enrol-line"));
   await page.click("#enrol-close");
-  return entry;
+  return line;
 }
 
-async function setApprovers(world, approvers) {
+async function listKey(world, line) {
+  const approvers = { alice: { keys: [line] } };
   const file = join(world.folder, "gate.json");
   writeFileSync(file, JSON.stringify({ ...JSON.parse(readFileSync(file, "utf8")), approvers }));
   await world.run("reload", "--policy", file);
@@ -43,9 +44,9 @@ async function setApprovers(world, approvers) {
 scenario("a passkey is enrolled once, and then signs each approval and its permit", async (world) => {
   const page = await world.open(PHONE);
   await plugIn(page);
-  const entry = await enrol(page);
-  assert.equal(await world.inbox.line(/"alice": .*/), entry);
-  const policy = await setApprovers(world, JSON.parse(`{${entry}}`));
+  const line = await enrol(page);
+  assert.equal(await world.inbox.line(/passkey http[^"]*/), line);
+  const policy = await listKey(world, line);
 
   const result = world.call("edit_file", { path: join(world.folder, "a\u202eb.txt"), size: 1e-7, text: "größer 😀" });
   await shows(page, ".row", "edit_file");
@@ -73,8 +74,8 @@ scenario("a passkey is enrolled once, and then signs each approval and its permi
 scenario("an approval that cannot be signed is not sent, and a rejection needs no passkey", async (world) => {
   const page = await world.open();
   const authenticator = await plugIn(page);
-  const entry = await enrol(page);
-  await setApprovers(world, JSON.parse(`{${entry}}`));
+  const line = await enrol(page);
+  await listKey(world, line);
   const result = world.call("write_note", { text: "one" });
   await shows(page, "#voters", "Must sign");
   await assert.rejects(async () => {
@@ -91,11 +92,12 @@ scenario("an approval that cannot be signed is not sent, and a rejection needs n
   await shows(page, "#note", "did not confirm its user");
   assert.deepEqual((await world.waitingFor("alice"))[0].ballots, []);
 
-  await setApprovers(world, JSON.parse(`{${entry.replace(/localhost:\d+/, "localhost:1")}}`));
+  await listKey(world, line.replace(/localhost:\d+/, "localhost:1"));
   await page.click("#next");
   await ready(page);
+  await shows(page, "#note", "counts only at http://localhost:1.");
   await page.click("#approve");
-  await shows(page, "#note", "at http://localhost:1.");
+  await shows(page, "#note", "No vote was cast");
   await page.click("#reject");
   assert.equal((await result).content[1].text, "alice rejected (not signed)");
 });
@@ -116,7 +118,11 @@ scenario("the demo takes a passkey into its policy", async (world) => {
   const page = await world.visit(await demo.line(/http:\S+/));
   await shows(page, "#connection", "Live");
   await plugIn(page);
+  await page.click(".row:has-text('push')");
+  const open = new URL(page.url()).hash.slice(1);
+  const moved = page.waitForURL((url) => url.hostname === "localhost" && url.hash.includes(open));
   await enrol(page);
+  await moved;
   await demo.line(/now need your signature/);
   await page.reload();
   await page.click(".row:has-text('push')");

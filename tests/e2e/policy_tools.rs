@@ -105,7 +105,10 @@ fn discovery_shows_what_governs_each_tool_and_calls_none() {
     world.set("MACP_AUTH_TOKEN", "t");
     let (_, report) =
         doctor(&world, &policy_v1(json!({})), &["--discover", "--upstream", BIN, "--version"]);
-    assert_eq!(findings(&report), ["error discovery_failed", "error runtime_unusable"]);
+    assert_eq!(
+        findings(&report),
+        ["warning unnamed_runtime", "error discovery_failed", "error runtime_unusable"]
+    );
     #[cfg(unix)]
     assert_has(
         &doctor(

@@ -97,7 +97,7 @@ fn someone_without_their_key_is_told_before_their_vote_is_spent() {
     world.write("cut", &private[..200]);
     world.write("old", private.replace("OPENSSH", "RSA"));
     for (file, why) in [
-        ("alice.pub", "SSH_AUTH_SOCK is not set"),
+        ("alice.pub", "no ssh-agent is set up"),
         ("cut", "not a whole OpenSSH private key"),
         ("old", "ssh-keygen -p"),
         ("gate.json", "neither an SSH private key"),
@@ -108,7 +108,7 @@ fn someone_without_their_key_is_told_before_their_vote_is_spent() {
     }
     assert_eq!(world.show(&id)["ballots"], json!([]));
 
-    world.write("saved", format!("\u{feff}{}\r\n", private.replace('\n', "\r\n")));
+    world.write("saved", format!("\u{feff}{}\r\n", private.replace('\n', " \r\n")));
     approve(&["--key", "saved"]).success();
     assert!(gate.reply(&request)["result"]["_meta"][COMMITMENT].is_object());
 }
@@ -119,10 +119,18 @@ fn saying_no_takes_no_key() {
     let mut gate = world.gate(&policy(json!({"threshold": 1})));
     let request = gate.begin_call("write_note", json!({}));
     let id = world.held();
-    world.run(&["approvals", "reject", &id, "--as", "alice", "--reason", "no"]).success();
+    let posing = "no\ncarol approved (signed)";
+    world
+        .run(&["approvals", "reject", &id, "--as", "alice", "--key", "lost", "--reason", posing])
+        .success();
     sign(&world, "bob", &["abstain", &id]);
     let reply = gate.reply(&request);
-    assert_eq!(votes_in(&reply), "alice rejected (not signed): no\nbob abstained (signed)");
+    let [first, second] = votes_in(&reply).lines().collect::<Vec<_>>()[..] else {
+        panic!("{reply}")
+    };
+    assert!(
+        first.starts_with("alice rejected (not signed): no") && second == "bob abstained (signed)"
+    );
 }
 
 #[test]
@@ -157,7 +165,10 @@ fn a_signed_permit_covers_later_calls_until_its_givers_key_is_replaced() {
 
     policy["approvers"]["alice"] = keys_of("mallory");
     world.write("gate.json", policy.to_string());
-    assert_has(&world.run(&["reload", "--policy", "gate.json"]).success(), "keys of alice");
+    assert_has(
+        &world.run(&["reload", "--policy", "gate.json"]).success(),
+        "approvers.alice: + SSH key",
+    );
     gate.begin_call("write_note", json!({"n": 3}));
     world.held();
     assert_eq!(world.writes(), 2);

@@ -137,11 +137,11 @@ def type_passphrase(command, env, passphrase):
     while termios.tcgetattr(terminal)[3] & termios.ECHO:
         assert os.waitpid(pid, os.WNOHANG)[0] == 0
         time.sleep(0.01)
-    os.write(terminal, f"{passphrase}\n".encode())
+    os.write(terminal, f"open barley\n{passphrase}\n{passphrase}\n".encode())
     code = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
     shown = os.read(terminal, 1 << 16).decode()
     os.close(terminal)
-    assert "Passphrase for" in shown and passphrase not in shown
+    assert shown.count("Passphrase for") > 1 and passphrase not in shown
     return code
 
 
@@ -152,7 +152,7 @@ async def test_a_passphrase_is_asked_for_only_at_a_terminal(bench):
     async def vote(command):
         command += ["--key", str(key)]
         assert "has a passphrase" in await refused(bench, command)
-        assert type_passphrase(command, bench.env, "open barley") == 2
+        assert type_passphrase(command, bench.env, "open wheat") == 2
         assert type_passphrase(command, bench.env, "open sesame") == 0
 
     await approved_with(bench, key, vote)

@@ -22,6 +22,8 @@ const SIGN_WITHIN: Duration = Duration::from_secs(120);
 
 #[derive(Debug, thiserror::Error)]
 pub enum AgentError {
+    #[error("no ssh-agent is set up")]
+    None,
     #[error("ssh-agent cannot be reached: {0}")]
     Unreachable(#[from] io::Error),
     #[error("ssh-agent did not answer in time")]
@@ -67,7 +69,7 @@ pub async fn sign(key: &SshKey, data: &[u8]) -> Result<Signature, AgentError> {
 /// A success has the number after its request's.
 async fn exchange(kind: u8, body: &[u8], within: Duration) -> Result<Vec<u8>, AgentError> {
     let asking = async {
-        let mut agent = os::connect_ssh_agent().await?;
+        let mut agent = os::connect_ssh_agent().await?.ok_or(AgentError::None)?;
         let length = (body.len() as u32 + 1).to_be_bytes();
         agent.write_all(&[&length[..], &[kind], body].concat()).await?;
         let length = agent.read_u32().await?;

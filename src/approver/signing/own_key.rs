@@ -9,6 +9,7 @@ use super::agent::{self, AgentError};
 use crate::model::keys::{Key, KeyError, SshKey};
 use crate::wire::{self, json};
 
+const PASSPHRASE_TRIES: usize = 3;
 const OPENSSH_START: &str = "-----BEGIN OPENSSH PRIVATE KEY-----";
 
 /// Not `Debug`: it may hold the private key.
@@ -31,7 +32,7 @@ pub enum KeyFileError {
     NoKey,
     #[error(transparent)]
     Key(#[from] KeyError),
-    #[error("{0}, and ssh-agent does not hold it. Add it with `ssh-add`")]
+    #[error("{0}, and ssh-agent is locked or does not hold it. Add it with `ssh-add`")]
     NotInAgent(&'static str),
     #[error("{0}, and {1}")]
     Agent(&'static str, AgentError),
@@ -55,20 +56,27 @@ impl OwnKey {
     /// `ask` is only for an encrypted key that `ssh-agent` does not hold.
     pub async fn open(path: &Path, ask: Option<AskPassphrase>) -> Result<Self, KeyFileError> {
         let text = json::read_text(path)?.0;
-        let Self { public, private } = Self::parse(text.trim())?;
+        let lines: Vec<_> = text.trim().lines().map(str::trim).collect();
+        let Self { public, private } = Self::parse(&lines.join("\n"))?;
         let why_agent = match &private {
             None => "is only the public half of a key",
             Some(_) if public.is_on_hardware() => "is a hardware key",
-            Some(key) if key.is_encrypted() => "has a passphrase",
+            Some(key) if key.is_encrypted() => {
+                "has a passphrase, which can be typed only at a terminal"
+            }
             Some(_) => return Ok(Self { public, private }),
         };
         let locked = private.filter(|_| !public.is_on_hardware());
         match (agent::keys().await, locked.zip(ask)) {
             (Ok(held), _) if held.contains(&public) => Ok(Self::in_agent(public)),
             (_, Some((locked, ask))) => {
-                let passphrase = ask(path).map_err(KeyFileError::NoPassphrase)?;
-                let key = locked.decrypt(passphrase).map_err(|_| KeyFileError::WrongPassphrase)?;
-                Ok(Self { public, private: Some(key) })
+                for _ in 0..PASSPHRASE_TRIES {
+                    if let Ok(key) = locked.decrypt(ask(path).map_err(KeyFileError::NoPassphrase)?)
+                    {
+                        return Ok(Self { public, private: Some(key) });
+                    }
+                }
+                Err(KeyFileError::WrongPassphrase)
             }
             (Ok(_), None) => Err(KeyFileError::NotInAgent(why_agent)),
             (Err(error), None) => Err(KeyFileError::Agent(why_agent, error)),

@@ -4,12 +4,13 @@ use std::collections::HashSet;
 
 use super::check::Checked;
 use crate::model::call::Call;
+use crate::model::commitment::Reason;
 use crate::model::keys::Key;
 use crate::model::permit::Permit;
 use crate::model::poll::Sitting;
 use crate::model::signature::Unproven;
 use crate::model::tally::{Approval, Ballot, Vote};
-use crate::policy::{Decider, Effect, Policy};
+use crate::policy::{Decider, Effect, Folder, Policy};
 use crate::wire;
 
 pub struct Signatures<'a> {
@@ -33,6 +34,8 @@ pub enum Unmet {
         "{rule} needs {needed}, and {signed} of them signed an approval with a key in this policy"
     )]
     TooFew { rule: Decider, needed: String, signed: usize },
+    #[error("{0} gives each approver a veto, and one has rejected the call")]
+    Vetoed(Decider),
     #[error("its permit is wider than {0} and the signed approvals allow")]
     Permit(Decider),
 }
@@ -56,7 +59,7 @@ impl<'a> Signatures<'a> {
         let rule = match &checked.call {
             _ if !checked.is_positive() => Err(Unmet::NotApproved),
             None => Err(Unmet::NoCall),
-            Some(call) => rule_met(policy, call, &approvals, reason.permit.as_ref()),
+            Some(call) => rule_met(policy, call, &approvals, reason),
         };
         Self { keys, rule }
     }
@@ -66,7 +69,7 @@ fn rule_met<'a>(
     policy: &'a Policy,
     call: &Call,
     approvals: &[&Ballot],
-    permit: Option<&Permit>,
+    reason: &Reason,
 ) -> Result<(Decider, &'a Approval), Unmet> {
     let mut first_unmet = None;
     for rule in policy.possible_deciders(call) {
@@ -78,13 +81,16 @@ fn rule_met<'a>(
         let is_given = |permit: &Permit| {
             (permit.server.as_str(), permit.tool.as_str()) == (call.server(), call.tool())
                 && approval.permit_ms.is_some_and(|longest| permit.for_ms <= longest)
-                && count(&|ballot| gives(ballot, permit)) >= approval.threshold
+                && count(&|ballot| gives(ballot, permit, call)) >= approval.threshold
         };
+        let vetoes =
+            |it: &Ballot| it.vote == Vote::Reject && approval.approvers.contains(&it.voter);
         let unmet = match count(&|_| true) {
             signed if signed < approval.threshold => {
                 Unmet::TooFew { rule, needed: approval.summary(), signed }
             }
-            _ if !permit.is_none_or(is_given) => Unmet::Permit(rule),
+            _ if approval.veto && reason.ballots.iter().any(vetoes) => Unmet::Vetoed(rule),
+            _ if !reason.permit.as_ref().is_none_or(is_given) => Unmet::Permit(rule),
             _ => return Ok((rule, approval)),
         };
         first_unmet.get_or_insert(unmet);
@@ -92,13 +98,19 @@ fn rule_met<'a>(
     Err(first_unmet.unwrap_or(Unmet::NoRule))
 }
 
-fn gives(ballot: &Ballot, permit: &Permit) -> bool {
+fn gives(ballot: &Ballot, permit: &Permit, call: &Call) -> bool {
     let Some((terms, signature)) = ballot.permit.as_ref().zip(ballot.signature()) else {
         return false;
     };
     let latest_start = signature.expires_at_unix_ms.saturating_add_unsigned(wire::EXPIRY_GRACE_MS);
-    let binds =
-        |dir: &String| permit.under.iter().any(|it| it.dir == *dir && !it.arguments.is_empty());
+    let binds = |dir: &String| {
+        // The gate may have bound more, through links on its own disk.
+        let folder = Folder::binding(call.arguments(), dir);
+        let least = folder.map(|it| it.bound().arguments).unwrap_or_default();
+        let mut bounds =
+            permit.under.iter().filter(|it| it.dir == *dir && !it.arguments.is_empty());
+        bounds.any(|it| least.iter().all(|name| it.arguments.contains(name)))
+    };
     permit.for_ms <= terms.for_ms
         && permit.expires_at_unix_ms <= latest_start.saturating_add_unsigned(permit.for_ms)
         && terms.under.as_ref().is_none_or(binds)

@@ -54,6 +54,7 @@ import { secret } from "./secret.js";
  * @property {Change[]} changes
  * @property {PermitOffer | null} permit
  * @property {ToSign | null} to_sign
+ * @property {boolean} has_key
  *
  * @typedef {object} ToSign
  * @property {string} format
@@ -155,10 +156,7 @@ export const castVote = (id, choice) => send("POST", `${callPath(id)}/vote`, cho
 /** @returns {Promise<{ticket: string}>} */
 export const ticketForLocalhost = () => send("POST", "localhost", {});
 
-/**
- * @param {string} line
- * @returns {Promise<{entry: string}>}
- */
+/** @param {string} line */
 export const announcePasskey = (line) => send("POST", "passkeys", { line });
 
 /** @param {string} id */

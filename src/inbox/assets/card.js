@@ -10,7 +10,7 @@ import { byId, element, prose, sentence, setChildren, setText, toned } from "./d
 import { hasFolds, readOn } from "./folds.js";
 import { READING_MS } from "./keys.js";
 import { Offer } from "./offer.js";
-import { moveToSign, signedText, signsHere } from "./passkey.js";
+import { howItIsSigned, moveToSign, signedText, signsHere } from "./passkey.js";
 import { Proof } from "./record.js";
 import { VOTES, askedAt, hasEnded, isOpen, myVote, run, status, titleOf, waitsForMe } from "./status.js";
 import { drafts } from "./votes.js";
@@ -250,7 +250,7 @@ export class Card {
     const end = byId("request").lastElementChild?.getBoundingClientRect().bottom ?? 0;
     if (end > byId("sheet").getBoundingClientRect().bottom) return ["Scroll for the rest of the arguments.", "warn"];
     if (this.#offer.isOpen) return ["To approve this call alone, press Permit… again.", "plain"];
-    if (request?.to_sign && signsHere(request.to_sign)) return ["Approve signs exactly these arguments with your passkey.", "plain"];
+    if (request && call.voters.some((voter) => voter.is_me && voter.must_sign)) return howItIsSigned(request);
     return ["An approval covers exactly these arguments.", "plain"];
   }
 }

@@ -14,6 +14,7 @@ export function offerEnrolment() {
   byId("open-enrol").hidden = !("PublicKeyCredential" in globalThis);
   byId("open-enrol").addEventListener("click", () => void reporting(open));
   byId("enrol-make").addEventListener("click", () => void reporting(isAtLocalhost() ? make : open));
+  byId("enrol-copy").addEventListener("click", () => void reporting(copy));
   byId("enrol-close").addEventListener("click", () => dialog.close());
   if (new URLSearchParams(location.hash.slice(1)).has("passkey")) dialog.showModal();
 }
@@ -51,8 +52,15 @@ async function make() {
   );
   const key = /** @type {AuthenticatorAttestationResponse} */ (credential.response).getPublicKey();
   if (!key) throw new Error("the browser does not give this passkey's public key");
-  const { entry } = await announcePasskey(`passkey ${location.origin} ${credential.id} ${encode(key)}`);
-  setText(byId("enrol-entry"), entry);
-  byId("enrol-done").hidden = false;
+  const line = `passkey ${location.origin} ${credential.id} ${encode(key)}`;
+  await announcePasskey(line);
+  setText(byId("enrol-line"), `"${line}"`);
+  byId("enrol-done").hidden = byId("enrol-copy").hidden = false;
   byId("enrol-make").hidden = true;
+  byId("enrol-copy").focus();
+}
+
+async function copy() {
+  await navigator.clipboard.writeText(byId("enrol-line").textContent ?? "");
+  setText(byId("enrol-copy"), "Copied");
 }

@@ -1,6 +1,7 @@
 // Signing an approval with a passkey. The challenge is worked out here, from the text on the card.
 
-/** @import {Assertion, PermitTerms, ToSign} from "./api.js" */
+/** @import {Assertion, CallRequest, PermitTerms, ToSign} from "./api.js" */
+/** @import {Tone} from "./dom.js" */
 import { Refused, ticketForLocalhost } from "./api.js";
 import { element } from "./dom.js";
 import { foldedText } from "./folds.js";
@@ -28,7 +29,8 @@ export const isAtLocalhost = () => location.origin === LOCALHOST;
 /** @param {Record<string, string>} place */
 export async function moveToLocalhost(place) {
   const { ticket } = await ticketForLocalhost();
-  location.replace(`${LOCALHOST}/#${new URLSearchParams({ ticket, ...place })}`);
+  const here = Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
+  location.replace(`${LOCALHOST}/#${new URLSearchParams({ ...here, ticket, ...place })}`);
 }
 
 /** @param {ToSign} toSign */
@@ -39,11 +41,23 @@ export async function moveToSign(toSign) {
   if (!signsHere(toSign) && listedAt(toSign, LOCALHOST).length) await moveToLocalhost({ call: toSign.session_id });
 }
 
+/**
+ * What Approve will do, for someone who must sign.
+ * @param {CallRequest} request
+ * @returns {[string, Tone]}
+ */
+export function howItIsSigned({ to_sign, has_key }) {
+  if (has_key) return ["Approve signs exactly these arguments with this inbox's SSH key.", "plain"];
+  if (!to_sign) return ["You must sign. This inbox has no --key, so Approve asks ssh-agent.", "warn"];
+  if (signsHere(to_sign)) return ["Approve signs exactly these arguments with your passkey.", "plain"];
+  return [`You must sign, and your passkey counts only at ${to_sign.passkeys[0]?.origin}.`, "warn"];
+}
+
 /** @param {ToSign} toSign */
 export function signedText({ preimage }) {
   const escape = (/** @type {string} */ unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`;
   const shown = preimage.replace(HIDDEN, (hidden) => hidden.split("").map(escape).join(""));
-  return element("details", "signed-text", element("summary", "", "The text that your passkey signs"), foldedText(shown, false));
+  return element("details", "signed-text", element("summary", "", "The call, as it is hashed for signing"), foldedText(shown, false));
 }
 
 /**

@@ -16,6 +16,9 @@ pub use self::passkey::Passkey;
 pub use self::ssh::SshKey;
 use crate::model::signature::{Signed, Unproven};
 
+/// For each approver.
+pub const MAX_KEYS: usize = 16;
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Key {
     Ssh(SshKey),
@@ -52,6 +55,14 @@ impl fmt::Display for Key {
 }
 
 impl Key {
+    pub fn as_ssh(&self) -> Option<&SshKey> {
+        if let Self::Ssh(key) = self { Some(key) } else { None }
+    }
+
+    pub fn as_passkey(&self) -> Option<&Passkey> {
+        if let Self::Passkey(key) = self { Some(key) } else { None }
+    }
+
     /// The same however the key is written.
     pub fn fingerprint(&self) -> String {
         match self {
@@ -141,7 +152,9 @@ impl Serialize for Keyring {
 impl<'de> Deserialize<'de> for Keyring {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let lines = BTreeMap::<String, Vec<String>>::deserialize(deserializer)?;
-        let known = |lines: Vec<String>| lines.iter().filter_map(|it| it.parse().ok()).collect();
+        let known = |lines: Vec<String>| {
+            lines.iter().take(MAX_KEYS).filter_map(|it| it.parse().ok()).collect()
+        };
         Ok(lines.into_iter().map(|(name, lines)| (name, known(lines))).collect())
     }
 }

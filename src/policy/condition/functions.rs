@@ -119,6 +119,7 @@ impl<'a> Functions<'a> {
                     "endsWith" => text.ends_with(other),
                     "matches" => self.matcher.is_match(other, text, budget)?,
                     "under" => paths::under(text, other).ok_or(Failure::PathForm)?,
+                    _ if !reader.trial.has_disk => paths::under(text, other) == Some(true),
                     _ => {
                         let is_inside = paths::inside(text, other, budget);
                         budget.spend(0).map(|()| is_inside)?

@@ -57,11 +57,6 @@ impl Condition {
         self.survey.reads_seen && (labels.is_empty() || labels.iter().any(|it| it == label))
     }
 
-    /// Whether it depends on more than the call.
-    pub(super) fn reads_more(&self) -> bool {
-        self.survey.reads_seen || self.survey.reads_disk
-    }
-
     pub(super) fn labels(&self) -> &[String] {
         &self.survey.labels
     }

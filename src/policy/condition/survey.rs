@@ -40,7 +40,6 @@ pub struct Survey {
     /// The labels that it looks for in `seen`.
     pub labels: Vec<String>,
     pub reads_seen: bool,
-    pub reads_disk: bool,
     /// The variables of the loops that we are in.
     bound: Vec<String>,
 }
@@ -94,7 +93,6 @@ impl Survey {
 
     fn check_call(&mut self, call: &CallExpr) -> Result<(), ConditionError> {
         let name = call.func_name.as_str();
-        self.reads_disk |= name == "inside";
         // Operators have names such as `_>_` and `@in`.
         if name.starts_with(char::is_alphabetic) && !NAMES.contains(&name) {
             return Err(unknown("function", name, &NAMES));

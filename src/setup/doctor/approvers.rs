@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::report::{Code, Report, RuleStrength, Strength};
-use crate::macp::{Client, Settings};
+use crate::macp::{Client, Location, Settings};
 use crate::os::env::{IDENTITY_VARIABLE, TOKEN_VARIABLE};
 use crate::policy::{EMBEDDED_RUNTIME, Policy};
 use crate::setup::hosts::Entry;
@@ -33,7 +33,7 @@ impl Connection {
         let target = value("MACP_RUNTIME_TARGET")?;
         Some(Self {
             whose: format!("under the host's entry {:?}", entry.label),
-            runtime: target.trim().trim_start_matches("dns:///").to_ascii_lowercase(),
+            runtime: Location::of_target(target.trim()).ok()?.name(),
             has_token: env.contains_key(TOKEN_VARIABLE) || settings.token.is_some(),
             gate: value(IDENTITY_VARIABLE).unwrap_or_else(|| settings.agent_id.clone()),
         })
@@ -90,6 +90,13 @@ fn asked(policy: &Policy) -> BTreeSet<&String> {
 
 fn rate_rules(policy: &Policy, has_tokens: bool, report: &mut Report) {
     for (rule, approval) in policy.approvals() {
+        let barred = approval.keys.iter().filter(|(_, keys)| keys.is_empty()).count();
+        if approval.approvers.len() - barred < approval.threshold {
+            report.error(
+                Code::IdleApprover,
+                format!("{rule} can never be approved: too few of its approvers have a key left"),
+            );
+        }
         let signatures = approval.signatures_needed();
         let strength = match signatures {
             0 if has_tokens => Strength::Token,

@@ -143,6 +143,11 @@ impl Report {
         exposures.map(|finding| finding.message.as_str())
     }
 
+    pub fn unsigned_rules(&self) -> impl Iterator<Item = &str> {
+        let unsigned = self.findings.iter().filter(|it| matches!(it.code, Code::UnsignedRule));
+        unsigned.map(|finding| finding.message.as_str())
+    }
+
     pub fn ungated_count(&self) -> usize {
         self.findings.iter().filter(|finding| matches!(finding.code, Code::NotGated)).count()
     }

@@ -4,7 +4,7 @@ use std::io;
 use std::path::PathBuf;
 
 use crate::os::env::EnvError;
-use crate::policy::{ChoiceFault, Flaw, PolicyFault, pins};
+use crate::policy::{ChoiceFault, Flaw, OtherRuntime, PolicyFault, pins};
 use crate::setup::hosts::HostFileError;
 use crate::wire::json::MAX_FILE_BYTES;
 
@@ -36,6 +36,8 @@ pub enum InitError {
     Policy(#[from] PolicyFault),
     #[error("{}: {}", .0.display(), .1)]
     Choice(PathBuf, ChoiceFault),
+    #[error("{}: {}. init passes on those of this shell", .0.display(), .1)]
+    OtherRuntime(PathBuf, OtherRuntime),
     #[error(transparent)]
     HostFile(#[from] HostFileError),
     #[error(

@@ -36,6 +36,10 @@ impl Launcher {
         mut hosts: impl Iterator<Item = Host>,
         settings: &Settings,
     ) -> Result<Self, InitError> {
+        // The entries get this shell's runtime.
+        let pinned =
+            draft.existing.iter().try_for_each(|it| it.check_runtime(&settings.runtime.name()));
+        pinned.map_err(|why| InitError::OtherRuntime(draft.path.clone(), why))?;
         if draft.existing.is_none() && hosts.any(|host| host.timeout().is_some()) {
             draft.set_default("hold_ms", 0.into());
         }

@@ -229,7 +229,8 @@ impl Task<'_> {
             );
         }
         let kept = merged.members.iter().filter(|member| member.keeps_command());
-        self.warn_of_exposure(draft, kept.flat_map(|member| member.words.clone()).collect()).await;
+        self.warn_of_weaknesses(draft, kept.flat_map(|member| member.words.clone()).collect())
+            .await;
     }
 }
 

@@ -42,14 +42,16 @@ impl Task<'_> {
     }
 
     pub(super) fn tell_how_to_decide(&self, draft: &Draft) {
+        let first = &draft.approvers()[0];
+        let member = draft.existing.as_ref().and_then(|it| it.groups.get(first)?.first());
         self.tell(format!(
             "Then decide calls with: macp-mcp inbox --as {0}   or   macp-mcp approvals watch --as {0}",
-            text::shell_word(&draft.approvers()[0])
+            text::shell_word(member.unwrap_or(first))
         ));
     }
 
     /// `upstream` is the command of a server whose policy gives none.
-    pub(super) async fn warn_of_exposure(&self, draft: &Draft, upstream: Vec<String>) {
+    pub(super) async fn warn_of_weaknesses(&self, draft: &Draft, upstream: Vec<String>) {
         let examination = Examination {
             policy: Some(draft.path.clone()),
             server: None,
@@ -57,8 +59,10 @@ impl Task<'_> {
             discover: None,
             host_config: None,
         };
-        for exposure in examination.run(self.settings).await.iter().flat_map(|it| it.exposures()) {
+        let Ok(report) = examination.run(self.settings).await else { return };
+        for exposure in report.exposures() {
             tracing::warn!("warning: {exposure}; move it out of that server's reach");
         }
+        report.unsigned_rules().for_each(|rule| tracing::warn!("warning: {rule}"));
     }
 }

@@ -58,7 +58,7 @@ impl Task<'_> {
             is_whole &= self.write(&plans)?;
             self.tell("");
             self.tell_how_to_decide(&draft);
-            self.warn_of_exposure(&draft, Vec::new()).await;
+            self.warn_of_weaknesses(&draft, Vec::new()).await;
         }
         is_whole.then_some(()).ok_or(InitError::Partly)
     }

@@ -1,6 +1,6 @@
 //! Ballots that their voters did not sign. `contract/gate/signing-vectors.json` has every kind.
 
-use macp_runtime::{decision_pb, quorum_pb};
+use macp_runtime::{decision_pb, pb, quorum_pb};
 use prost::Message;
 use serde_json::{Value, json};
 
@@ -35,7 +35,8 @@ fn no_ballot_that_a_runtime_invents_or_moves_runs_a_call() {
         gate.reply(&first);
         let genuine = world.show(&id)["ballots"][0].take();
 
-        let cases: [(&str, &dyn Fn(&Value) -> String, &str); 5] = [
+        type FromBobsBallot<'a> = &'a dyn Fn(&Value) -> String;
+        let cases: [(&str, FromBobsBallot, &str); 5] = [
             ("harmless", &|_| "I have checked this".into(), "it has no signature"),
             ("harmless", &|_| envelope(&genuine), "not for this vote on this call"),
             ("harmful", &|_| envelope(&genuine), "not for this vote on this call"),
@@ -114,4 +115,48 @@ fn a_call_that_expires_after_a_void_approval_says_so() {
     let reply = gate.reply(&request);
     assert_has(refusal(&reply), "EXPIRED");
     assert_has(votes_in(&reply), "alice's approval is void");
+}
+
+/// A second runtime stands in for the lying face of a corrupt one: it has the same session id.
+#[test]
+fn a_runtime_that_shows_one_call_gets_no_signature_for_another() {
+    let mut world = world();
+    let _real = StockRuntime::start(&mut world, StockOptions::default());
+    let mut gate = world.gate(&policy(json!({"participants": ["alice"]})));
+    gate.begin_call("write_note", json!({"text": "harmful"}));
+    let id = gate.held_session();
+
+    let liar = StockRuntime::start(&mut World::new(), StockOptions::default());
+    let harmless = macp_mcp::Call::new("notes", "write_note", r#"{"text":"harmless"}"#).unwrap();
+    let start = pb::SessionStartPayload {
+        intent: "Approve MCP tool call notes/write_note".into(),
+        participants: vec!["alice".into()],
+        mode_version: "1.0.0".into(),
+        configuration_version: "config.default".into(),
+        ttl_ms: 600_000,
+        context_id: harmless.context_id().into(),
+        ..Default::default()
+    };
+    let request = quorum_pb::ApprovalRequestPayload {
+        request_id: harmless.context_id().into(),
+        action: "tools/call:write_note".into(),
+        details: harmless.preimage().into(),
+        required_approvals: 1,
+        ..Default::default()
+    };
+    let mut grpc = Grpc::connect(liar.address);
+    assert!(grpc.send("gate", &id, QUORUM, "SessionStart", start).ok);
+    assert!(grpc.send("gate", &id, QUORUM, "ApprovalRequest", request).ok);
+    let mut show = world.command(&["approvals", "show", &id, "--as", "alice"]);
+    assert_has(
+        &Ran::of(show.env("MACP_RUNTIME_TARGET", liar.address.to_string())).success(),
+        "harmless",
+    );
+
+    for typed in [&id[..8], &id] {
+        let approve =
+            world.run(&["approvals", "approve", typed, "--as", "alice", "--key", "alice"]);
+        assert_has(&approve.failure(1), "has also shown another call");
+    }
+    assert_eq!((gate.settle().len(), world.writes()), (0, 0));
 }

@@ -63,7 +63,10 @@ fn a_mistake_that_would_weaken_a_policy_does_not_load() {
         (with_key("~/.ssh/id_ed25519.pub"), "neither the line of an SSH .pub file"),
         (with_key("passkey http://127.0.0.1:7466 AAAA AAAA"), "ORIGIN is"),
         (with_key("passkey http://localhost:7466 AAAA AAAA"), "KEY is not"),
-        (json!({"groups": {"alice": ["bob"]}}), "also the name of an approver"),
+        (json!({"groups": {"alice": ["bob"]}}), "also the name of \"alice\""),
+        (json!({"approvers": {"alice": keys_of("alice"), "Alice": keys_of("bob")}}), "letter case"),
+        (json!({"approvers": {"alice": private}}), "must be as in"),
+        (json!({"approvers": {"alice": {"keys": private}}}), "must be as in"),
         (json!({"groups": {"dba": []}}), "at least one member"),
         (json!({"groups": {"all": ["dba"], "dba": ["bob"]}}), "groups.all[0]"),
         (json!({"approvers": {}, "groups": {"alice": ["mcp-agent"]}}), "the gate's own identity"),
@@ -144,4 +147,26 @@ fn doctor_rates_each_rule_and_asks_the_team_server_about_its_approvers() {
         let [finding] = &*findings(&report, code) else { panic!("{report}") };
         assert_has(finding, &format!("approver {name}"));
     }
+}
+
+#[test]
+fn init_keeps_to_a_policys_runtime_and_names_a_person() {
+    let world = World::new();
+    let entry =
+        json!({"mcpServers": {"notes": {"command": BIN, "args": ["upstream"]}}}).to_string();
+    let host_file = world.write("mcp.json", &entry);
+    let init = |changes: Value| {
+        let dba = merged(
+            policy(json!({"participants": ["dba"]})),
+            json!({"groups": {"dba": ["bob", "carol"]}}),
+        );
+        let policy = merged(dba, json!({"servers": {"other": {"command": BIN}}}));
+        world.write("gate.json", merged(policy, changes).to_string());
+        world.run(&["init", "--apply", "--host-config", "mcp.json", "--output", "gate.json"])
+    };
+    assert_has(&init(json!({"runtime": "macp.example.com:50051"})).failure(2), "its runtime is");
+    assert_eq!(std::fs::read_to_string(host_file).unwrap(), entry);
+    let ran = init(json!({"groups": {"dba": ["carol"]}}));
+    assert_has(&ran.stderr, "can be approved with no signature");
+    assert_has(&ran.success(), "inbox --as carol");
 }

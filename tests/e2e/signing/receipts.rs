@@ -85,19 +85,21 @@ fn signatures_prove_a_call_with_no_runtime_and_nothing_else_does() {
     assert_has(&with_keys(&["--policy", "gate.json"]).failure(1), "unsigned");
 
     let (few, wide) = ("of them signed an approval", "its permit is wider");
-    let forgeries: [(&dyn Fn(&mut Value), &str); 9] = [
-        (&|it| _ = it["ballots"][1].as_object_mut().unwrap().remove("signature"), few),
-        (&|it| it["ballots"][1] = it["ballots"][0].clone(), few),
-        (&|it| it["ballots"][1]["signature"] = it["ballots"][0]["signature"].clone(), few),
-        (&|it| it["ballots"][1]["reason"] = "I read every line".into(), few),
-        (&|it| it["ballots"][1]["permit"]["for_ms"] = 600_000.into(), few),
+    type Change = fn(&mut Value);
+    let forgeries: [(Change, &str); 10] = [
+        (|it| _ = it["ballots"][1].as_object_mut().unwrap().remove("signature"), few),
+        (|it| it["ballots"][1] = it["ballots"][0].clone(), few),
+        (|it| it["ballots"][1]["signature"] = it["ballots"][0]["signature"].clone(), few),
+        (|it| it["ballots"][1]["reason"] = "I read every line".into(), few),
+        (|it| it["ballots"][1]["permit"]["for_ms"] = 600_000.into(), few),
         (
-            &|it| *it = merged(it.clone(), json!({"threshold": 1, "ballots": [it["ballots"][0]]})),
+            |it| *it = merged(it.clone(), json!({"threshold": 1, "ballots": [it["ballots"][0]]})),
             few,
         ),
-        (&|it| it["permit"]["for_ms"] = 600_000.into(), wide),
-        (&|it| it["permit"]["under"] = json!([]), wide),
-        (&|it| it["permit"]["expires_at_unix_ms"] = json!(4_000_000_000_000_i64), wide),
+        (|it| it["permit"]["for_ms"] = 600_000.into(), wide),
+        (|it| it["permit"]["under"] = json!([]), wide),
+        (|it| it["permit"]["under"][0]["arguments"] = json!(["text"]), wide),
+        (|it| it["permit"]["expires_at_unix_ms"] = json!(4_000_000_000_000_i64), wide),
     ];
     for (change, why) in forgeries {
         assert_has(&verify(&world, &rewritten(&genuine, change)).failure(1), why);
@@ -130,6 +132,20 @@ fn the_policy_says_who_and_how_many_must_have_signed() {
     let mut replaced = policy(json!({}));
     replaced["approvers"]["bob"] = keys_of("mallory");
     assert_has(&against(replaced).failure(1), "a key that the policy does not list");
+    world.write("keys.json", world.run(&["receipt", "keys"]).success());
+    let trusting =
+        ["receipt", "verify", "receipt.json", "--keys", "keys.json", "--policy", "gate.json"];
+    assert_has(&world.run(&trusting).failure(1), "NOT VERIFIED");
+    let elsewhere = merged(policy(json!({})), json!({"servers": {"other": {}}}));
+    assert_has(&against(elsewhere).failure(1), "no rule of this policy");
+    let vetoed = rewritten(&genuine, |it| {
+        it["ballots"]
+            .as_array_mut()
+            .unwrap()
+            .push(json!({"voter": "carol", "vote": "reject", "reason": ""}))
+    });
+    against(policy(json!({"participants": ["alice", "bob", "carol"], "veto": true}))).success();
+    assert_has(&verify(&world, &vetoed).failure(1), "a veto");
     let three = json!({"participants": ["alice", "bob", "carol"], "threshold": 3});
     assert_has(&against(policy(three.clone())).failure(1), "needs 3 of alice, bob, carol, and 2");
     assert_has(
@@ -142,7 +158,13 @@ fn the_policy_says_who_and_how_many_must_have_signed() {
         both["rules"].as_array_mut().unwrap().push(policy(json!({}))["rules"][0].take());
         against(both)
     };
-    stricter_when("args.text == 'small'").failure(1);
+    for when in [
+        "args.text == 'small'",
+        "args.text == 'small' || 'unknown' in seen",
+        "inside(args.path, args.path)",
+    ] {
+        stricter_when(when).failure(1);
+    }
     assert_has(&stricter_when("args.text == 'large'").success(), "by rules[1]");
     assert_has(&stricter_when("'unknown' in seen").success(), "by rules[1]");
 }

@@ -1,0 +1,149 @@
+//! Which call each id has stood for. A runtime could show a harmless call, and then answer with
+//! another when the vote reads the session again. A signature would make that one count.
+
+use std::collections::HashMap;
+use std::fs::{self, OpenOptions};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use uuid::Uuid;
+
+use crate::os::{self, clock};
+
+/// No call waits longer, so today's and yesterday's are enough.
+const DAY_MS: i64 = 86_400_000;
+
+/// A session id and a `context_id`.
+type Sighting = (String, String);
+
+#[derive(Default)]
+pub struct Sightings {
+    /// A file for each day, since `show` and `approve` are two processes.
+    folder: Option<PathBuf>,
+    known: Mutex<Known>,
+}
+
+#[derive(Default)]
+struct Known {
+    day: i64,
+    /// On which day each was last read, and how often by this process.
+    reads: HashMap<Sighting, (i64, usize)>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Doubt {
+    #[error(
+        "the runtime has also shown another call under {0:?}. If that is a short id, give the whole one; otherwise do not trust this runtime"
+    )]
+    TwoCalls(String),
+    #[error("what you were shown cannot be compared with it, because {} cannot be used: {}", .0.display(), .1)]
+    NoRecord(PathBuf, io::Error),
+}
+
+impl Sightings {
+    pub fn in_folder(folder: PathBuf) -> Self {
+        Self { folder: Some(folder), ..Self::default() }
+    }
+
+    /// A folder that cannot be used matters only to [`Self::check`].
+    pub fn note(&self, session_id: &str, context_id: &str) {
+        let (mut known, today) = (self.known(), clock::wall_ms() / DAY_MS);
+        if std::mem::replace(&mut known.day, today) != today {
+            known.reads.retain(|_, (day, _)| *day >= today - 1);
+            let _ = self.load(&mut known);
+        }
+        let sighting = (session_id.to_owned(), context_id.to_owned());
+        let (day, times) = known.reads.entry(sighting.clone()).or_default();
+        *times += 1;
+        if std::mem::replace(day, today) != today
+            && let Some(folder) = &self.folder
+        {
+            // Starting with a line break leaves any torn line behind.
+            let line = format!("\n{}", serde_json::json!(sighting));
+            let _ = day_file(folder, today).and_then(|mut file| file.write_all(line.as_bytes()));
+        }
+    }
+
+    /// Whether this is the only call that `typed` can have meant. It has just been noted.
+    pub fn check(&self, typed: &str, session_id: &str, context_id: &str) -> Result<(), Doubt> {
+        let (mut known, this) = (self.known(), (session_id.to_owned(), context_id.to_owned()));
+        let was_read_here = known.reads.get(&this).is_some_and(|(_, times)| *times > 1);
+        if let Some(folder) = &self.folder
+            && let Err(why) = day_file(folder, known.day).and_then(|_| self.load(&mut known))
+            && !was_read_here
+        {
+            return Err(Doubt::NoRecord(folder.clone(), why));
+        }
+        // An id that no gate would make may only look like the one that was typed.
+        let is_usual = |id: &str| Uuid::try_parse(id).is_ok_and(|it| it.to_string() == id);
+        let could_be = |id: &str| id.starts_with(typed) || (typed != session_id && !is_usual(id));
+        match known.reads.keys().any(|other| *other != this && could_be(&other.0)) {
+            true => Err(Doubt::TwoCalls(typed.to_owned())),
+            false => Ok(()),
+        }
+    }
+
+    fn load(&self, known: &mut Known) -> io::Result<()> {
+        let Some(folder) = &self.folder else { return Ok(()) };
+        for file in fs::read_dir(folder)? {
+            let path = file?.path();
+            match path.file_name().and_then(|name| name.to_str()?.parse::<i64>().ok()) {
+                Some(day) if day < known.day - 1 => _ = fs::remove_file(path),
+                Some(day) => {
+                    for line in fs::read(path)?.split(|byte| *byte == b'\n') {
+                        let Ok(sighting) = serde_json::from_slice(line) else { continue };
+                        let (last_day, _) = known.reads.entry(sighting).or_default();
+                        *last_day = day.max(*last_day);
+                    }
+                }
+                None => {}
+            }
+        }
+        Ok(())
+    }
+
+    fn known(&self) -> MutexGuard<'_, Known> {
+        self.known.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+fn day_file(folder: &Path, day: i64) -> io::Result<fs::File> {
+    os::create_private_folder(folder)?;
+    os::private_file(OpenOptions::new().create(true).append(true))
+        .open(folder.join(day.to_string()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const ID: &str = "4ad70000-0000-4000-8000-000000000000";
+
+    #[test]
+    fn an_id_or_its_start_that_has_stood_for_another_call_is_in_doubt() {
+        let folder = tempfile::tempdir().unwrap();
+        let after = |shown_id: &str, shown: &str, typed: &str| {
+            let own = tempfile::tempdir_in(&folder).unwrap();
+            Sightings::in_folder(own.path().into()).note(shown_id, shown);
+            let later = Sightings::in_folder(own.path().into());
+            later.note(ID, "real");
+            later.check(typed, ID, "real").is_ok()
+        };
+        let alike = ID.replace("-8000", "-9000");
+        assert!(after(ID, "real", "4ad7") && after(&ID.replace("4ad7", "91c0"), "other", "4ad7"));
+        assert!(!after(ID, "harmless", ID) && !after(&alike, "harmless", "4ad7"));
+        assert!(!after(&ID.replace('a', "\u{430}"), "harmless", "4ad7"));
+        assert!(after(&alike, "other", ID));
+    }
+
+    #[test]
+    fn without_its_folder_only_a_process_that_has_shown_the_call_can_tell() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let sightings = Sightings::in_folder(file.path().join("shown"));
+        sightings.note(ID, "real");
+        assert!(matches!(sightings.check(ID, ID, "real"), Err(Doubt::NoRecord(..))));
+        sightings.note(ID, "real");
+        assert!(sightings.check(ID, ID, "real").is_ok());
+    }
+}
