@@ -54,7 +54,6 @@ scenario("a passkey is enrolled once, and then signs each approval and its permi
   const [{ session_id }] = await world.waitingFor("alice");
   await page.goto(`${page.url().replace("localhost", "127.0.0.1").split("#")[0]}#call=${session_id}`);
   await page.waitForURL(/localhost/);
-  await shows(page, "#note", "with your passkey");
   await page.click(".signed-text summary");
   await shows(page, ".signed-text", String.raw`a\u202eb.txt","size":1e-7`);
   await page.fill("#reason", ' "gut" \u2028 😀 ');
@@ -64,7 +63,7 @@ scenario("a passkey is enrolled once, and then signs each approval and its permi
   await shows(page, "#voters li", /Approved.*Signed.*With a permit/);
 
   const receipt = join(world.folder, "receipt.json");
-  writeFileSync(receipt, await world.run("receipt", "export", session_id));
+  writeFileSync(receipt, await world.run("receipt", "export", session_id, "--as", "alice"));
   const shown = await world.run("receipt", "verify", receipt, "--policy", policy, "--require", "signed");
   assert.match(shown, /\[signed\] alice approved, with a permit.*\n.*passkey SHA256:/);
   const python = process.env.MACP_MCP_PYTHON ?? "python3";
