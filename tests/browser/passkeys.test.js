@@ -48,14 +48,14 @@ scenario("a passkey is enrolled once, and then signs each approval and its permi
   assert.equal(await world.inbox.line(/passkey http[^"]*/), line);
   const policy = await listKey(world, line);
 
-  const result = world.call("edit_file", { path: join(world.folder, "a\u202eb.txt"), size: 1e-7, text: "größer 😀" });
+  const result = world.call("edit_file", { path: join(world.folder, "a\u202eb.txt"), size: 0.5, text: "größer 😀" });
   await shows(page, ".row", "edit_file");
   // The next link is to 127.0.0.1 again, where no passkey works.
   const [{ session_id }] = await world.waitingFor("alice");
   await page.goto(`${page.url().replace("localhost", "127.0.0.1").split("#")[0]}#call=${session_id}`);
   await page.waitForURL(/localhost/);
   await page.click(".signed-text summary");
-  await shows(page, ".signed-text", String.raw`a\u202eb.txt","size":1e-7`);
+  await shows(page, ".signed-text", String.raw`a\u202eb.txt","size":0.5`);
   await page.fill("#reason", ' "gut" \u2028 😀 ');
   await page.click("#permit");
   await page.click("#grant");

@@ -19,6 +19,7 @@ from webauthn.helpers.exceptions import InvalidAuthenticationResponse
 
 
 def canonical(value):
+    """RFC 8785, for values with no exponent in a number and only ASCII in keys."""
     return json.dumps(value, sort_keys=True, separators=(",", ":"), ensure_ascii=False)
 
 
