@@ -51,8 +51,7 @@ impl Identity {
         client: Client,
         ask: Option<AskPassphrase>,
     ) -> Result<Approver, Failure> {
-        let sightings = env::home().map(|home| Sightings::in_folder(home.join("shown")));
-        let mut signer = Signer { key: None, sightings: sightings.unwrap_or_default() };
+        let mut signer = Signer { key: None, sightings: Sightings::in_home(env::home()) };
         if let Some(path) = self.key {
             match OwnKey::open(&path, ask)
                 .await

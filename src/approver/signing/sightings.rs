@@ -9,6 +9,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use uuid::Uuid;
 
+use crate::os::env::EnvError;
 use crate::os::{self, clock};
 
 /// No call waits longer, so today's and yesterday's are enough.
@@ -19,9 +20,19 @@ type Sighting = (String, String);
 
 #[derive(Default)]
 pub struct Sightings {
-    /// A file for each day, since `show` and `approve` are two processes.
-    folder: Option<PathBuf>,
+    record: Record,
     known: Mutex<Known>,
+}
+
+#[derive(Default)]
+enum Record {
+    /// For a process that alone shows calls to its approver.
+    #[default]
+    Memory,
+    /// A file for each day, since `show` and `approve` are two processes.
+    Folder(PathBuf),
+    /// Why there is no folder.
+    Missing(String),
 }
 
 #[derive(Default)]
@@ -37,13 +48,17 @@ pub enum Doubt {
         "the runtime has also shown another call under {0:?}. If that is a short id, give the whole one; otherwise do not trust this runtime"
     )]
     TwoCalls(String),
-    #[error("what you were shown cannot be compared with it, because {} cannot be used: {}", .0.display(), .1)]
-    NoRecord(PathBuf, io::Error),
+    #[error("what you were shown cannot be compared with it, because {0}")]
+    NoRecord(String),
 }
 
 impl Sightings {
-    pub fn in_folder(folder: PathBuf) -> Self {
-        Self { folder: Some(folder), ..Self::default() }
+    pub fn in_home(home: Result<PathBuf, EnvError>) -> Self {
+        let record = match home {
+            Ok(home) => Record::Folder(home.join("shown")),
+            Err(why) => Record::Missing(why.to_string()),
+        };
+        Self { record, known: Mutex::default() }
     }
 
     /// A folder that cannot be used matters only to [`Self::check`].
@@ -57,11 +72,9 @@ impl Sightings {
         let (day, times) = known.reads.entry(sighting.clone()).or_default();
         *times += 1;
         if std::mem::replace(day, today) != today
-            && let Some(folder) = &self.folder
+            && let Record::Folder(folder) = &self.record
         {
-            // Starting with a line break leaves any torn line behind.
-            let line = format!("\n{}", serde_json::json!(sighting));
-            let _ = day_file(folder, today).and_then(|mut file| file.write_all(line.as_bytes()));
+            let _ = append(folder, today, &sighting);
         }
     }
 
@@ -69,15 +82,22 @@ impl Sightings {
     pub fn check(&self, typed: &str, session_id: &str, context_id: &str) -> Result<(), Doubt> {
         let (mut known, this) = (self.known(), (session_id.to_owned(), context_id.to_owned()));
         let was_read_here = known.reads.get(&this).is_some_and(|(_, times)| *times > 1);
-        if let Some(folder) = &self.folder
-            && let Err(why) = day_file(folder, known.day).and_then(|_| self.load(&mut known))
-            && !was_read_here
-        {
-            return Err(Doubt::NoRecord(folder.clone(), why));
+        let kept = match &self.record {
+            Record::Memory => Ok(()),
+            // If this cannot be written, the call that was shown may not have been either.
+            Record::Folder(folder) => append(folder, known.day, &this)
+                .and_then(|()| self.load(&mut known))
+                .map_err(|why| format!("{} cannot be used: {why}", folder.display())),
+            Record::Missing(why) => Err(why.clone()),
+        };
+        if !was_read_here {
+            kept.map_err(Doubt::NoRecord)?;
         }
-        // An id that no gate would make may only look like the one that was typed.
-        let is_usual = |id: &str| Uuid::try_parse(id).is_ok_and(|it| it.to_string() == id);
-        let could_be = |id: &str| id.starts_with(typed) || (typed != session_id && !is_usual(id));
+        let could_be = |id: &str| match Uuid::try_parse(id) {
+            Ok(usual) if usual.to_string() == id => id.starts_with(typed),
+            // An id that no gate would make may only look like the one that was typed.
+            _ => typed != session_id || id.to_lowercase().contains(typed) || !is_legal(id),
+        };
         match known.reads.keys().any(|other| *other != this && could_be(&other.0)) {
             true => Err(Doubt::TwoCalls(typed.to_owned())),
             false => Ok(()),
@@ -85,7 +105,7 @@ impl Sightings {
     }
 
     fn load(&self, known: &mut Known) -> io::Result<()> {
-        let Some(folder) = &self.folder else { return Ok(()) };
+        let Record::Folder(folder) = &self.record else { return Ok(()) };
         for file in fs::read_dir(folder)? {
             let path = file?.path();
             match path.file_name().and_then(|name| name.to_str()?.parse::<i64>().ok()) {
@@ -108,10 +128,18 @@ impl Sightings {
     }
 }
 
-fn day_file(folder: &Path, day: i64) -> io::Result<fs::File> {
+/// No honest runtime starts a session under any other id.
+fn is_legal(id: &str) -> bool {
+    id.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte))
+}
+
+fn append(folder: &Path, day: i64, sighting: &Sighting) -> io::Result<()> {
     os::create_private_folder(folder)?;
+    // Starting with a line break leaves any torn line behind.
+    let line = format!("\n{}", serde_json::json!(sighting));
     os::private_file(OpenOptions::new().create(true).append(true))
-        .open(folder.join(day.to_string()))
+        .open(folder.join(day.to_string()))?
+        .write_all(line.as_bytes())
 }
 
 #[cfg(test)]
@@ -125,8 +153,8 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let after = |shown_id: &str, shown: &str, typed: &str| {
             let own = tempfile::tempdir_in(&folder).unwrap();
-            Sightings::in_folder(own.path().into()).note(shown_id, shown);
-            let later = Sightings::in_folder(own.path().into());
+            Sightings::in_home(Ok(own.path().into())).note(shown_id, shown);
+            let later = Sightings::in_home(Ok(own.path().into()));
             later.note(ID, "real");
             later.check(typed, ID, "real").is_ok()
         };
@@ -134,16 +162,35 @@ mod tests {
         assert!(after(ID, "real", "4ad7") && after(&ID.replace("4ad7", "91c0"), "other", "4ad7"));
         assert!(!after(ID, "harmless", ID) && !after(&alike, "harmless", "4ad7"));
         assert!(!after(&ID.replace('a', "\u{430}"), "harmless", "4ad7"));
-        assert!(after(&alike, "other", ID));
+        assert!(after(&alike, "other", ID) && after("a_twins_own_kind_of_id", "other", ID));
+        let cyrillic = ID.replace('a', "\u{430}");
+        for lookalike in [format!(" {ID}"), format!("_{ID}"), ID.to_uppercase(), cyrillic] {
+            assert!(!after(&lookalike, "harmless", ID), "{lookalike:?}");
+        }
     }
 
     #[test]
     fn without_its_folder_only_a_process_that_has_shown_the_call_can_tell() {
         let file = tempfile::NamedTempFile::new().unwrap();
-        let sightings = Sightings::in_folder(file.path().join("shown"));
+        for home in [Ok(file.path().into()), Err(EnvError::NoHome)] {
+            let sightings = Sightings::in_home(home);
+            sightings.note(ID, "real");
+            assert!(matches!(sightings.check(ID, ID, "real"), Err(Doubt::NoRecord(..))));
+            sightings.note(ID, "real");
+            assert!(sightings.check(ID, ID, "real").is_ok());
+        }
+    }
+
+    #[test]
+    #[cfg(target_os = "linux")]
+    fn a_record_that_opens_but_takes_no_bytes_is_no_record() {
+        let home = tempfile::tempdir().unwrap();
+        let sightings = Sightings::in_home(Ok(home.path().into()));
         sightings.note(ID, "real");
-        assert!(matches!(sightings.check(ID, ID, "real"), Err(Doubt::NoRecord(..))));
-        sightings.note(ID, "real");
-        assert!(sightings.check(ID, ID, "real").is_ok());
+        let today = home.path().join("shown").join(sightings.known().day.to_string());
+        fs::remove_file(&today).unwrap();
+        std::os::unix::fs::symlink("/dev/full", today).unwrap();
+        let doubt = sightings.check(ID, ID, "real").unwrap_err();
+        assert!(doubt.to_string().contains("No space left"), "{doubt}");
     }
 }
