@@ -24,6 +24,7 @@ use std::sync::{Arc, LazyLock};
 use wildmatch::WildMatch;
 
 pub use self::changes::NeedsRestart;
+use self::condition::Inside;
 pub use self::condition::{Condition, Failure, Trial, is_under, without_climbing};
 pub use self::facts::Facts;
 pub use self::fault::{Flaw, PolicyFault};
@@ -262,7 +263,7 @@ impl Policy {
         deciders
     }
 
-    /// What decides `call` for each `seen` that it can have met, with `inside` read as `under`.
+    /// What decides the held `call` for each `seen` that it can have met, with `inside` read as `under`.
     pub fn possible_deciders(&self, call: &Call) -> Vec<Decider> {
         let (server, tool) = (call.server(), call.tool());
         let rules = self.rules.iter().filter(|rule| rule.names(server, tool));
@@ -275,7 +276,12 @@ impl Policy {
         };
         let decide = |seen: &Seen| {
             let facts = Facts::new(server, tool, call.arguments(), seen);
-            self.try_call(&Trial::without_disk(&facts)).ok()
+            let with = |inside| self.try_call(&Trial::without_disk(&facts, inside)).ok();
+            match with(Inside::AsUnder)? {
+                // It was held all the same, so a link must have led out.
+                rule if *self.effect(rule) == Effect::Allow => with(Inside::Never),
+                rule => Some(rule),
+            }
         };
         let is_served = self.servers.iter().any(|it| it.key == server);
         labels

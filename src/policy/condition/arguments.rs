@@ -20,18 +20,26 @@ pub struct Trial<'a> {
     /// Whether a string that spells other JSON is taken as that, wherever either would do.
     converts: Cell<bool>,
     met_convertible: Cell<bool>,
-    pub(super) has_disk: bool,
+    pub(super) inside: Inside,
+}
+
+/// How `inside` is answered.
+#[derive(Clone, Copy)]
+pub enum Inside {
+    OnDisk,
+    AsUnder,
+    Never,
 }
 
 impl<'a> Trial<'a> {
     pub fn new(facts: &'a Facts<'a>) -> Self {
         let (read, converts, met_convertible) = Default::default();
-        Self { facts, read, converts, met_convertible, has_disk: true }
+        Self { facts, read, converts, met_convertible, inside: Inside::OnDisk }
     }
 
     /// Of a call that was made at another time, or on another machine.
-    pub fn without_disk(facts: &'a Facts<'a>) -> Self {
-        Self { has_disk: false, ..Self::new(facts) }
+    pub fn without_disk(facts: &'a Facts<'a>, inside: Inside) -> Self {
+        Self { inside, ..Self::new(facts) }
     }
 
     /// Whether a server that converts strings could have another verdict.

@@ -6,7 +6,7 @@ use std::sync::{Arc, LazyLock};
 use cel::common::ast::{CallExpr, Expr, IdedExpr, ListExpr, LiteralValue};
 use cel::{Context, Env};
 
-use super::arguments::{Reader, recased};
+use super::arguments::{Inside, Reader, recased};
 use super::failure::Failure;
 use super::paths;
 use super::pattern::{Matcher, Patterns};
@@ -119,11 +119,14 @@ impl<'a> Functions<'a> {
                     "endsWith" => text.ends_with(other),
                     "matches" => self.matcher.is_match(other, text, budget)?,
                     "under" => paths::under(text, other).ok_or(Failure::PathForm)?,
-                    _ if !reader.trial.has_disk => paths::under(text, other) == Some(true),
-                    _ => {
-                        let is_inside = paths::inside(text, other, budget);
-                        budget.spend(0).map(|()| is_inside)?
-                    }
+                    _ => match reader.trial.inside {
+                        Inside::OnDisk => {
+                            let is_inside = paths::inside(text, other, budget);
+                            budget.spend(0).map(|()| is_inside)?
+                        }
+                        Inside::AsUnder => paths::under(text, other) == Some(true),
+                        Inside::Never => false,
+                    },
                 })
             }
             _ => in_crate(reader, name, is_method, operands)?,

@@ -18,7 +18,7 @@ mod value;
 
 use cel::Program;
 
-pub use self::arguments::Trial;
+pub use self::arguments::{Inside, Trial};
 pub(super) use self::budget::Budget;
 pub use self::failure::Failure;
 pub(super) use self::paths::{destination, inside};

@@ -167,4 +167,9 @@ fn the_policy_says_who_and_how_many_must_have_signed() {
     }
     assert_has(&stricter_when("args.text == 'large'").success(), "by rules[1]");
     assert_has(&stricter_when("'unknown' in seen").success(), "by rules[1]");
+
+    let mut unless_a_link_leads_out = policy(json!({}));
+    let allow = json!({"tool": "*", "when": "inside(args.path, args.path)", "effect": "allow"});
+    unless_a_link_leads_out["rules"].as_array_mut().unwrap().insert(0, allow);
+    assert_has(&against(unless_a_link_leads_out).success(), "by rules[1]");
 }
