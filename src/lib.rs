@@ -37,6 +37,9 @@ mod setup;
 
 mod conformance;
 
+#[cfg(feature = "embedded")]
+mod serve;
+
 mod inbox;
 
 mod approver;
@@ -83,5 +86,6 @@ pub use model::tally::{Approval, ApprovalError, Mode, Tally};
 #[doc(hidden)]
 pub mod fuzzing {
     pub use crate::gate::classify::{CallRequest, Frame, Judgement, judge};
+    pub use crate::model::Caller;
     pub use crate::policy::{Policy, Seen};
 }

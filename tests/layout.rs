@@ -7,11 +7,12 @@ use syn::visit::{self, Visit};
 use syn::{ItemMod, ItemUse, Macro, MetaList, UseTree};
 
 /// From the top. A folder imports only from those after it.
-const LAYERS: [&str; 18] = [
+const LAYERS: [&str; 19] = [
     "cli",
     "demo",
     "setup",
     "conformance",
+    "serve",
     "inbox",
     "approver",
     "tools",

@@ -12,7 +12,7 @@ mod lenient;
 use std::path::Path;
 use std::sync::LazyLock;
 
-use macp_mcp::fuzzing::{CallRequest, Frame, Judgement, Policy, Seen, judge};
+use macp_mcp::fuzzing::{CallRequest, Caller, Frame, Judgement, Policy, Seen, judge};
 
 const GATED_TOOL: &str = "write";
 const MAX_NESTING: usize = 256;
@@ -43,7 +43,7 @@ const KNOWN_BYPASSES: &[&str] = &[
 fn ungated(line: &[u8]) -> Option<String> {
     let passed = match Frame::parse(line.to_vec(), MAX_NESTING).ok()? {
         Frame::Call(CallRequest { call, .. }) => {
-            match judge(&POLICY, &Seen::new(), "files", &call.name, &call).2 {
+            match judge(&POLICY, (&Caller::new("gate"), &Seen::new()), "files", &call.name, &call).2 {
                 Judgement::Allow(line) => line,
                 Judgement::Hold(_) | Judgement::Refuse(_) => return None,
             }

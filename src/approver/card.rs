@@ -34,7 +34,7 @@ pub fn card(call: &HeldCall, style: Style) -> String {
         ("Target", if_long(target)),
         ("Shown above", if_long(format!("{lines} lines of arguments"))),
         ("Context", call.context_id.clone()),
-        ("Asked by", call.asked_by.clone()),
+        ("Asked by", call.asker()),
         ("Approvals", format!("{} from {}{veto}", call.tally(), call.approvers.join(", "))),
         ("Must sign", call.must_sign.join(", ")),
     ]);

@@ -11,7 +11,7 @@ use crate::macp::session::history::RecordedCommitment;
 use crate::model::call::{Call, is_gate_intent};
 use crate::model::commitment::{Reason, commitment_hash};
 use crate::model::permit::Permit;
-use crate::model::poll::{Poll, Signing};
+use crate::model::poll::{Checked, Poll, Signing};
 use crate::model::request::Request;
 use crate::model::tally::{self, Ballot, Cast, Mode, RuleNote, Vote};
 use crate::model::{CallNumber, Source, target};
@@ -98,6 +98,8 @@ pub enum CannotVote {
     AlreadyVoted { name: String, call: String, earlier: Vote },
     #[error("{name} cannot vote on {call}: a void approval in that name has spent the vote")]
     Spent { name: String, call: String },
+    #[error("{name} cannot vote on {call}: their access was revoked while it waited")]
+    Revoked { name: String, call: String },
     #[error("{call} is suspended, and takes no votes until it is resumed")]
     Suspended { call: String },
     #[error("it is too late to vote: {call} has expired")]
@@ -174,6 +176,7 @@ impl HeldCall {
     pub(super) fn from_history(
         session: SessionMetadata,
         history: &[Envelope],
+        revoked: &[String],
         now: i64,
     ) -> Option<Self> {
         let mut held = Self::blank(session, now)?;
@@ -203,8 +206,12 @@ impl HeldCall {
                     .into(),
             ),
         }
-        let cast = history.iter().filter(|envelope| held.approvers.contains(&envelope.sender));
-        held.ballots = cast.filter_map(|it| held.poll().read(it)).map(Ballot::from).collect();
+        let (out, voters): (Vec<_>, Vec<_>) =
+            held.approvers.iter().partition(|it| revoked.contains(it));
+        let cast = history.iter().filter(|envelope| voters.contains(&&envelope.sender));
+        let cast = cast.filter_map(|it| held.poll().read(it));
+        held.ballots =
+            out.into_iter().map(|it| Checked::revoked(it)).chain(cast).map(Ballot::from).collect();
         held.approvals = tally::approvals(&held.ballots);
         if held.state == State::Cancelled && held.is_denied_by_cancelling() {
             held.state = State::Denied;
@@ -286,9 +293,10 @@ impl HeldCall {
         let (call, name) = (self.label(), name.to_owned());
         let earlier = self.ballots.iter().find(|ballot| ballot.voter == name);
         Err(match (earlier, self.state, &self.flaw) {
-            _ if !self.approvers.contains(&name) => {
+            _ if !self.is_put_to(&name) => {
                 CannotVote::NotAsked { name, call, approvers: self.approvers.clone() }
             }
+            (Some(earlier), _, _) if earlier.is_revoked() => CannotVote::Revoked { name, call },
             (Some(earlier), _, _) if earlier.is_void() => CannotVote::Spent { name, call },
             (Some(earlier), _, _) => CannotVote::AlreadyVoted { name, call, earlier: earlier.vote },
             (None, State::Suspended, _) => CannotVote::Suspended { call },
@@ -319,6 +327,20 @@ impl HeldCall {
         short_id(&self.session_id)
     }
 
+    /// The agent, if a gateway asks for it, or else the gate.
+    pub fn asker(&self) -> String {
+        match self.source.as_ref().and_then(|source| source.caller.as_ref()) {
+            Some(agent) => {
+                format!("{} via {}", text::shorten(&agent.to_string(), 120), self.asked_by)
+            }
+            None => self.asked_by.clone(),
+        }
+    }
+
+    pub fn is_put_to(&self, name: &str) -> bool {
+        self.approvers.iter().any(|approver| approver == name)
+    }
+
     pub fn is_destructive(&self) -> bool {
         self.source.as_ref().is_some_and(|source| source.destructive)
     }
@@ -338,7 +360,8 @@ impl HeldCall {
         if self.state != State::Waiting || self.flaw.is_some() {
             return self.session_id.clone();
         }
-        let place = self.source.as_ref().map(|source| (&source.host, &source.project));
+        let place =
+            self.source.as_ref().map(|source| (&source.host, &source.project, &source.caller));
         let votes: BTreeMap<_, _> = self.ballots.iter().map(|it| (&it.voter, it.vote)).collect();
         let caller = self.caller.filter(|caller| *caller != CallerState::Waiting);
         let shared = serde_json::json!([self.context_id, self.asked_by, place, votes, caller]);

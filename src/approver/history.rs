@@ -10,7 +10,7 @@ use super::held_call::{HeldCall, State};
 use super::ledger::log_folders;
 use super::{Approver, ApproverError, READS_AT_ONCE, Result};
 use crate::evidence::audit::query::{LoggedCall, each_call_in};
-use crate::evidence::audit::reader::logs_in;
+use crate::evidence::audit::reader::files_in;
 use crate::macp::{LISTED_ENDED_SESSIONS, Location};
 use crate::model::tally::Ballot;
 use crate::os::clock;
@@ -83,17 +83,25 @@ impl Words {
     }
 
     fn find(&self, call: &HeldCall) -> bool {
-        let (title, source) = (call.title(), call.source.as_ref());
+        let (title, asker, source) = (call.title(), call.asker(), call.source.as_ref());
         let host = source.and_then(|source| source.host.as_deref());
         let project = source.and_then(|source| source.project.as_deref());
-        let names = [Some(&*call.session_id), Some(&title), Some(&call.asked_by), host, project];
+        let names = [Some(&*call.session_id), Some(&title), Some(&asker), host, project];
         self.are_in(&names, &call.ballots, call.arguments.as_ref().unwrap_or(&Value::Null))
     }
 
     fn find_logged(&self, call: &LoggedCall) -> bool {
         let title = format!("{}/{}", call.server, call.tool);
         let (host, project) = (call.host.as_deref(), call.project.as_deref());
-        let names = [call.session_id.as_deref(), Some(&title), Some(&call.gate), host, project];
+        let caller = call.caller.as_ref().map(ToString::to_string);
+        let names = [
+            call.session_id.as_deref(),
+            Some(&title),
+            Some(&call.gate),
+            caller.as_deref(),
+            host,
+            project,
+        ];
         self.are_in(&names, &call.ballots, &call.arguments)
     }
 }
@@ -157,8 +165,7 @@ impl Approver {
                 Err(ApproverError::Refused(_)) => continue,
                 Err(error) => return Err(error),
             };
-            let is_mine = call.approvers.iter().any(|name| name == self.name());
-            if !is_mine || call.waits_for(self.name()) || !words.find(&call) {
+            if !call.is_put_to(self.name()) || call.waits_for(self.name()) || !words.find(&call) {
                 continue;
             }
             if page.calls.len() == PAGE {
@@ -215,7 +222,8 @@ fn older_places(
         let age = log.metadata().ok()?.modified().ok()?.duration_since(UNIX_EPOCH).ok()?;
         i64::try_from(age.as_millis()).ok()
     };
-    let logs = log_folders().into_iter().flat_map(|folder| logs_in(&folder).unwrap_or_default());
+    let logs =
+        log_folders().into_iter().flat_map(|folder| files_in(&folder, "jsonl").unwrap_or_default());
     let logs: BTreeSet<_> = logs.filter_map(|log| Some((written_at(&log)?, log))).collect();
     for (written_at, log) in logs.iter().rev() {
         if places.len() == UNLISTED_TRIED && places.first().is_some_and(|it| it.at > *written_at) {

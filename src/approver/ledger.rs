@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::path::PathBuf;
 
 use super::held_call::HeldCall;
+use crate::evidence::audit::parts::Part;
 use crate::evidence::audit::query::LoggedCall;
 use crate::evidence::audit::{self, Tail};
 use crate::model::{CallNumber, Outcome};
@@ -104,8 +105,8 @@ impl Ledger {
             // Asked first, so that the log of a gate that is gone is read to its very end.
             let gate = gates::presence(&log);
             let mut tail = self.tails.remove(&log).or_else(|| {
-                let paths = folders.iter().map(|folder| folder.join(format!("{log}.jsonl")));
-                paths.map(Tail::new).find(Tail::is_in_place)
+                let first = folders.iter().find_map(|folder| Part::first_of(folder, &log));
+                first.map(|part| Tail::new(part.path))
             });
             tail.iter_mut().for_each(|tail| follow(tail, &mut leads));
             let gate =

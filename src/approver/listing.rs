@@ -32,7 +32,7 @@ pub fn calls(name: &str, calls: &[HeldCall], with_run: bool) -> String {
         vec![
             call.short_id().to_owned(),
             call.title() + &times,
-            call.asked_by.clone(),
+            call.asker(),
             origin,
             call.tally(),
             status(call),
@@ -114,7 +114,10 @@ pub fn permits(permits: &[LivePermit]) -> String {
             text::duration(issued.permit.expires_at_unix_ms - clock::wall_ms()),
             uses.to_string(),
             issued.granted_by.join(", "),
-            origin(issued.host.as_deref(), issued.project.as_deref()),
+            origin(
+                issued.caller.as_ref().map(|it| &*it.id).or(issued.host.as_deref()),
+                issued.project.as_deref(),
+            ),
             issued.permit.scope(),
         ]
     };

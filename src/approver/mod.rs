@@ -39,7 +39,7 @@ use self::standing::{Link, standings};
 use crate::macp::Code;
 use crate::macp::session::Session;
 use crate::macp::session::history::{commitment, is_gone};
-use crate::macp::{Client, RuntimeError};
+use crate::macp::{Client, OBSERVER, RuntimeError};
 use crate::model::permit::PermitTerms;
 use crate::model::signature::Assertion;
 use crate::model::tally::{Ballot, Mode, Vote};
@@ -272,7 +272,7 @@ impl Approver {
         let me = self.name();
         Mode::from_id(&session.mode).is_some()
             && session.initiator != me
-            && session.participants.iter().any(|name| name == me)
+            && (me == OBSERVER || session.participants.iter().any(|name| name == me))
     }
 
     fn holds_call_for_me(&self, session: &SessionMetadata) -> bool {
@@ -289,13 +289,15 @@ impl Approver {
     /// `None` if the session is not a gate's, or its request has not arrived yet. `now` is when
     /// the runtime was asked for `session`.
     async fn fetch(&self, session: SessionMetadata, now: i64) -> Result<Option<HeldCall>> {
-        match self.client.replay(&session.session_id, 0).await {
-            Ok(messages) => Ok(HeldCall::from_history(session, &messages, now).inspect(|call| {
-                // Also one that needs no signature, since that too is only the runtime's word.
-                if !call.state.has_ended() {
-                    self.signer.sightings.note(&call.session_id, &call.context_id);
-                }
-            })),
+        match self.client.replay_and_revoked(&session.session_id, 0).await {
+            Ok((messages, revoked)) => {
+                Ok(HeldCall::from_history(session, &messages, &revoked, now).inspect(|call| {
+                    // Also one that needs no signature, since that too is only the runtime's word.
+                    if !call.state.has_ended() {
+                        self.signer.sightings.note(&call.session_id, &call.context_id);
+                    }
+                }))
+            }
             Err(error) if is_gone(&error) && session.context_id.starts_with("sha256:") => {
                 let recorded = commitment(&self.client, &session.session_id).await;
                 Ok(recorded.ok().and_then(|recorded| HeldCall::compacted(session, recorded, now)))

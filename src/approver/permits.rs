@@ -29,6 +29,9 @@ pub struct LivePermit {
     /// The gate's identity.
     pub held_by: String,
     pub uses: usize,
+    /// Each of them may revoke it.
+    #[serde(skip)]
+    pub participants: Vec<String>,
 }
 
 impl LivePermit {
@@ -53,6 +56,7 @@ impl LivePermit {
             issued,
             held_by: session.initiator.clone(),
             uses: proposals.count(),
+            participants: session.participants.clone(),
         })
     }
 }

@@ -1,8 +1,12 @@
+use std::io::Write;
+use std::time::Duration;
+
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
 use super::output::{has_colour, say, say_json};
 use super::{Failure, LogFolder, Outcome};
 use crate::approver::terminal::{self, Style};
+use crate::evidence::audit::follow::Follower;
 use crate::evidence::audit::query::{self, LoggedCall};
 use crate::evidence::audit::summary::Summary;
 use crate::model;
@@ -10,6 +14,8 @@ use crate::model::target;
 use crate::os::clock;
 use crate::policy::Glob;
 use crate::text::{self, details};
+
+const FOLLOW_EVERY: Duration = Duration::from_millis(250);
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -22,7 +28,10 @@ pub enum Command {
         /// Add the calls up, by project, tool and target
         #[arg(long)]
         summary: bool,
-        /// Print a JSON array, or with --summary an object
+        /// Print each call when it ends, and wait for more
+        #[arg(long, conflicts_with = "summary")]
+        follow: bool,
+        /// Print a JSON array, with --summary an object, or with --follow an object on each line
         #[arg(long)]
         json: bool,
     },
@@ -41,6 +50,9 @@ pub enum Command {
     },
     /// Check that no record was edited, removed or reordered
     Verify(super::audit_verify::Args),
+    /// Gather a period's logs, receipts and keys into a folder that verifies offline
+    #[cfg(feature = "embedded")]
+    Export(super::audit_export::Args),
 }
 
 #[derive(clap::Args)]
@@ -54,6 +66,9 @@ pub struct Filter {
     /// Only calls on which this person voted
     #[arg(long, value_name = "NAME")]
     approver: Option<String>,
+    /// Only calls of this agent, or of this person's agents
+    #[arg(long, value_name = "NAME")]
+    caller: Option<String>,
     /// Only calls from this time on: today, yesterday, RFC 3339, a UTC date, or an age such as 2h or 7d
     #[arg(long, value_name = "TIME", value_parser = time)]
     since: Option<i64>,
@@ -67,7 +82,7 @@ fn outcome() -> impl TypedValueParser<Value = model::Outcome> {
     PossibleValuesParser::new(names).try_map(|name| serde_json::from_value(name.into()))
 }
 
-fn time(text: &str) -> Result<i64, &'static str> {
+pub fn time(text: &str) -> Result<i64, &'static str> {
     clock::parse(text)
         .ok_or("expected a time such as yesterday, 2026-01-31T09:00:00Z, 2026-01-31 or 2h")
 }
@@ -84,11 +99,19 @@ fn calls(
 
 pub async fn run(command: Command) -> Outcome {
     match command {
-        Command::List { folder, filter, summary, json } => {
-            let Filter { tool, outcome, approver, since, until } = filter;
+        Command::List { folder, filter, summary, follow, json } => {
+            let Filter { tool, outcome, approver, caller, since, until } = filter;
             let received = since.unwrap_or(i64::MIN)..until.unwrap_or(i64::MAX);
-            let filter =
-                query::Filter { tool: tool.as_deref().map(Glob::new), outcome, approver, received };
+            let filter = query::Filter {
+                tool: tool.as_deref().map(Glob::new),
+                outcome,
+                approver,
+                caller,
+                received,
+            };
+            if follow {
+                return self::follow(&folder, &filter, json);
+            }
             let (calls, soundness) = calls(&folder, |call| filter.keeps(call))?;
             match (summary, json) {
                 (true, true) => say_json(&Summary::of(&calls))?,
@@ -113,6 +136,8 @@ pub async fn run(command: Command) -> Outcome {
             }
             soundness
         }
+        #[cfg(feature = "embedded")]
+        Command::Export(args) => super::audit_export::run(args).await,
         Command::Verify(args) => super::audit_verify::run(args).await,
     }
 }
@@ -130,33 +155,60 @@ impl<'a> WithTarget<'a> {
     }
 }
 
+/// It ends when its reader leaves.
+fn follow(folder: &LogFolder, filter: &query::Filter, as_json: bool) -> Outcome {
+    let (mut follower, mut is_read) = (Follower::default(), true);
+    while is_read {
+        let faults = follower.read_on(folder.logs()?, |call| {
+            if filter.keeps(call) {
+                let line = match as_json {
+                    true => {
+                        text::visible_json(&serde_json::json!(WithTarget::of(call)).to_string())
+                            .into_owned()
+                    }
+                    false => text::line(&row(call).join("  ")),
+                };
+                is_read &= writeln!(std::io::stdout(), "{line}").is_ok();
+            }
+        });
+        faults
+            .iter()
+            .for_each(|fault| tracing::warn!("{fault}; it and what follows it are left out"));
+        std::thread::sleep(FOLLOW_EVERY);
+    }
+    Ok(())
+}
+
 fn list(calls: &[LoggedCall]) {
     if calls.is_empty() {
         return say("No logged calls.");
     }
-    let end = |text: Option<&str>, chars| text::keep_end(text.unwrap_or("-"), chars).into_owned();
-    let row = |call: &LoggedCall| {
-        let votes = call.ballots.iter().map(|ballot| ballot.act());
-        let votes = match &call.permit {
-            Some(permit) => format!("under permit {permit:.8}"),
-            None => votes.collect::<Vec<_>>().join(", "),
-        };
-        vec![
-            call.id.clone(),
-            text::timestamp(call.received_at_unix_ms),
-            end(call.host.as_deref(), 24),
-            end(call.project.as_deref(), 32),
-            format!("{}/{}", call.server, call.tool),
-            target::of(&call.arguments)
-                .and_then(|it| it.brief(48))
-                .unwrap_or_else(|| end(call.shown_target().as_deref(), 48)),
-            call.rule.clone(),
-            call.outcome.to_string(),
-            votes,
-        ]
-    };
-    let header = ["ID", "TIME", "HOST", "PROJECT", "CALL", "TARGET", "RULE", "OUTCOME", "VOTES"];
+    let place = if calls.iter().any(|it| it.caller.is_some()) { "CALLER" } else { "PROJECT" };
+    let header = ["ID", "TIME", "HOST", place, "CALL", "TARGET", "RULE", "OUTCOME", "VOTES"];
     say(text::table(header, calls.iter().map(row)));
+}
+
+/// A gateway has callers where a gate has a project.
+fn row(call: &LoggedCall) -> Vec<String> {
+    let end = |text: Option<&str>, chars| text::keep_end(text.unwrap_or("-"), chars).into_owned();
+    let votes = call.ballots.iter().map(|ballot| ballot.act());
+    let votes = match &call.permit {
+        Some(permit) => format!("under permit {permit:.8}"),
+        None => votes.collect::<Vec<_>>().join(", "),
+    };
+    vec![
+        call.id.clone(),
+        text::timestamp(call.received_at_unix_ms),
+        end(call.host.as_deref(), 24),
+        end(call.caller.as_ref().map(ToString::to_string).or(call.project.clone()).as_deref(), 32),
+        format!("{}/{}", call.server, call.tool),
+        target::of(&call.arguments)
+            .and_then(|it| it.brief(48))
+            .unwrap_or_else(|| end(call.shown_target().as_deref(), 48)),
+        call.rule.clone(),
+        call.outcome.to_string(),
+        votes,
+    ]
 }
 
 fn show(call: &LoggedCall, style: Style) {
@@ -184,6 +236,7 @@ fn show(call: &LoggedCall, style: Style) {
     });
     let decision = [
         ("Context", call.context_id.clone().unwrap_or_default()),
+        ("Caller", call.caller.as_ref().map(ToString::to_string).unwrap_or_default()),
         ("Gate", call.gate.clone()),
         ("Runtime", call.runtime.clone().unwrap_or_default()),
         ("Host", call.host.clone().unwrap_or_default()),

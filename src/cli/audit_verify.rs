@@ -4,7 +4,10 @@ use indicatif::ProgressBar;
 
 use super::output::{say, say_json, say_line};
 use super::{Failure, LogFolder, Outcome};
-use crate::evidence::verify::{Evidence, LogCheck, Verification};
+use crate::evidence::audit::default_folder;
+use crate::evidence::audit::prune::Earlier;
+use crate::evidence::verify::{Evidence, ExportCheck, LogCheck, Verification};
+use crate::text;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -37,9 +40,24 @@ struct Sources {
 
 #[cfg(feature = "embedded")]
 impl Sources {
-    async fn gather(&self, logs: &[PathBuf]) -> Result<Evidence, Failure> {
-        let keys = self.keys.as_deref().map(crate::evidence::receipt::read_keys);
-        let (keys, mut evidence) = (keys.transpose().map_err(Failure::usage)?, Evidence::default());
+    /// If `folder` names an export, it then names that export's logs.
+    async fn gather(&self, folder: &mut LogFolder, evidence: &mut Evidence) -> Outcome {
+        use crate::evidence::export::{KEYS, LOGS, MANIFEST};
+
+        let export = folder.path.take_if(|path| path.join(MANIFEST).exists());
+        let own_keys = export.as_ref().map(|root| root.join(KEYS)).filter(|_| self.keys.is_none());
+        let keys = self
+            .keys
+            .as_ref()
+            .or(own_keys.as_ref())
+            .map(|it| crate::evidence::receipt::read_keys(it));
+        let keys = keys.transpose().map_err(Failure::usage)?;
+        if let Some(root) = export {
+            evidence
+                .add_export(&root, keys.as_ref(), own_keys.is_some())
+                .map_err(Failure::Failed)?;
+            folder.path = Some(root.join(LOGS));
+        }
         if keys.is_none() && !self.receipts.is_empty() {
             tracing::warn!("without --keys, the receipts' signatures are not checked");
         }
@@ -48,18 +66,23 @@ impl Sources {
         }
         if self.runtime {
             let client = crate::macp::Client::new(&super::settings()?);
-            evidence.fetch(&client, logs, keys.as_ref()).await?;
+            evidence.fetch(&client, &folder.logs()?, keys.as_ref()).await?;
         }
-        Ok(evidence)
+        Ok(())
     }
 }
 
-pub async fn run(args: Args) -> Outcome {
-    let logs: Vec<PathBuf> = args.folder.logs()?;
+#[cfg_attr(not(feature = "embedded"), allow(unused_mut))]
+pub async fn run(mut args: Args) -> Outcome {
+    let mut evidence = Evidence::default();
+    if let Some(folder) =
+        args.folder.path.clone().or_else(|| default_folder().ok()).filter(|it| it.is_dir())
+    {
+        evidence.earlier = Earlier::noted_in(&folder)?;
+    }
     #[cfg(feature = "embedded")]
-    let evidence = args.receipts.gather(&logs).await?;
-    #[cfg(not(feature = "embedded"))]
-    let evidence = Evidence::default();
+    args.receipts.gather(&mut args.folder, &mut evidence).await?;
+    let logs: Vec<PathBuf> = args.folder.logs()?;
 
     // It draws only on a terminal.
     let progress = ProgressBar::new(
@@ -77,7 +100,14 @@ pub async fn run(args: Args) -> Outcome {
 
 fn print(
     Verification {
-        faults, unconfirmed, unchecked, logs, pinned_logs_elsewhere, has_receipts, ..
+        faults,
+        unconfirmed,
+        unchecked,
+        logs,
+        pinned_logs_elsewhere,
+        has_receipts,
+        export,
+        ok,
     }: &Verification,
 ) {
     logs.iter()
@@ -94,6 +124,15 @@ fn print(
     unchecked.iter().for_each(|gap| say_line(format!("NOT CHECKED  {gap}")));
     unconfirmed.iter().for_each(|doubt| say_line(format!("UNCONFIRMED  {doubt}")));
     faults.iter().for_each(|fault| say_line(format!("BAD   {fault}")));
+    if let Some(ExportCheck { since_unix_ms, until_unix_ms, files, receipts, .. }) = export {
+        let (from, to) = (text::timestamp(*since_unix_ms), text::timestamp(*until_unix_ms));
+        let (receipts, files) =
+            (text::counted(*receipts, "receipt"), text::counted(*files, "log file"));
+        let verdict = if *ok { "VERIFIED" } else { "NOT VERIFIED" };
+        return say_line(format!(
+            "{verdict}: the export from {from} to {to}, with {receipts} and {files}."
+        ));
+    }
     match (logs.is_empty(), has_receipts) {
         (true, _) => say("There are no logs."),
         (false, false) => say(
@@ -117,5 +156,9 @@ fn summary(
         (false, false) => "; it has no end record, so its gate is running or was killed",
         (false, true) => "",
     };
-    format!("ok    {}: {} records; {anchoring}{ending}", chain.log, chain.records)
+    format!(
+        "ok    {}: {} records; {anchoring}{ending}",
+        chain.log,
+        chain.records - chain.first_record
+    )
 }

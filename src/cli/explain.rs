@@ -2,6 +2,7 @@ use std::path::PathBuf;
 
 use super::output::{say, say_line};
 use super::{Failure, Outcome};
+use crate::model::{Agent, Caller};
 use crate::policy::{Decider, Fit, Policy};
 use crate::setup::explain::{Explanation, Question};
 use crate::text::details;
@@ -22,13 +23,20 @@ pub struct Args {
     /// The server that offers the tool, where prefixes do not tell
     #[arg(long, value_name = "KEY")]
     server: Option<String>,
+    /// The agent that calls, as conditions see it in `caller.id`
+    #[arg(long, value_name = "NAME", default_value = "mcp-agent")]
+    caller: String,
+    /// That agent's owner
+    #[arg(long, value_name = "PERSON")]
+    owner: Option<String>,
 }
 
 pub fn run(args: Args) -> Outcome {
     // It runs as no gate, so that an approver can ask too.
     let policy = Policy::load(&args.policy, "").map_err(Failure::usage)?;
-    let Args { tool, arguments, seen, server, .. } = args;
-    let question = Question { tool, arguments, seen: seen.into_iter().collect(), server };
+    let Args { tool, arguments, seen, server, caller, owner, .. } = args;
+    let caller = Caller::Agent(Agent { id: caller.into(), owner: owner.map(Into::into) });
+    let question = Question { tool, arguments, caller, seen: seen.into_iter().collect(), server };
     for (index, explanation) in
         question.explain(&policy).map_err(Failure::usage)?.into_iter().enumerate()
     {
@@ -41,9 +49,9 @@ pub fn run(args: Args) -> Outcome {
 }
 
 fn print(policy: &Policy, explanation: Explanation) {
-    let Explanation { server, tool, decider, tried, refusal, context_id } = explanation;
-    let verdict =
-        if refusal.is_some() { "deny".to_owned() } else { policy.effect(decider).to_string() };
+    let Explanation { server, tool, decider, tried, effect, context_id } = explanation;
+    let verdict = effect.as_ref().map_or("deny".to_owned(), ToString::to_string);
+    let refusal = effect.err();
     say_line(format!("{server}/{tool}: {verdict}, by {decider}"));
     for (index, (rule, fit)) in tried.into_iter().enumerate() {
         let when = rule.when.as_ref().map_or("", |when| when.source());

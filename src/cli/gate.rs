@@ -32,7 +32,7 @@ pub struct Args {
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Limits")]
-struct LimitArgs {
+pub struct LimitArgs {
     /// The largest message, in either direction
     #[arg(long, value_name = "BYTES", default_value_t = Limits::DEFAULT.max_frame_bytes, value_parser = between(1024, 1 << 31))]
     max_frame_bytes: usize,
@@ -56,20 +56,35 @@ struct LimitArgs {
     max_wait_ms: u32,
 }
 
-fn between(least: u64, most: u64) -> clap::builder::RangedU64ValueParser<usize> {
+pub fn between(least: u64, most: u64) -> clap::builder::RangedU64ValueParser<usize> {
     clap::builder::RangedU64ValueParser::new().range(least..=most)
 }
 
+impl From<LimitArgs> for Limits {
+    fn from(args: LimitArgs) -> Self {
+        let LimitArgs {
+            max_frame_bytes,
+            max_nesting,
+            max_held,
+            max_gated_bytes,
+            max_held_bytes,
+            max_in_flight,
+            max_wait_ms,
+        } = args;
+        Self {
+            max_frame_bytes,
+            max_nesting,
+            max_held,
+            max_gated_bytes,
+            max_held_bytes,
+            max_in_flight,
+            max_wait_ms,
+            share: None,
+        }
+    }
+}
+
 pub fn run(args: Args) -> Outcome {
-    let LimitArgs {
-        max_frame_bytes,
-        max_nesting,
-        max_held,
-        max_gated_bytes,
-        max_held_bytes,
-        max_in_flight,
-        max_wait_ms,
-    } = args.limits;
     let options = Options {
         policy: args.policy,
         server: args.server,
@@ -81,15 +96,7 @@ pub fn run(args: Args) -> Outcome {
             None => Audit::AsThePolicyVersion,
         },
         notify_env: args.notify_env,
-        limits: Limits {
-            max_frame_bytes,
-            max_nesting,
-            max_held,
-            max_gated_bytes,
-            max_held_bytes,
-            max_in_flight,
-            max_wait_ms,
-        },
+        limits: args.limits.into(),
     };
     let gate = options.into_gate(&super::settings()?).map_err(Failure::usage)?;
     super::explain_wait("a gate");

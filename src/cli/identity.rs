@@ -51,7 +51,8 @@ impl Identity {
         client: Client,
         ask: Option<AskPassphrase>,
     ) -> Result<Approver, Failure> {
-        let mut signer = Signer { key: None, sightings: Sightings::in_home(env::home()) };
+        let mut signer =
+            Signer { key: None, sightings: Sightings::in_home(env::home()), is_remote: false };
         if let Some(path) = self.key {
             match OwnKey::open(&path, ask)
                 .await

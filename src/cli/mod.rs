@@ -2,6 +2,8 @@
 
 mod approvals;
 mod audit;
+#[cfg(feature = "embedded")]
+mod audit_export;
 mod audit_summary;
 mod audit_verify;
 #[cfg(feature = "embedded")]
@@ -18,12 +20,20 @@ mod interrupt;
 mod login;
 mod output;
 #[cfg(feature = "embedded")]
+mod prune;
+#[cfg(feature = "embedded")]
 mod receipt;
 #[cfg(feature = "embedded")]
 mod receipt_verify;
 mod reload;
 #[cfg(feature = "embedded")]
 mod runtime;
+#[cfg(feature = "embedded")]
+mod serve;
+#[cfg(feature = "embedded")]
+mod server_args;
+#[cfg(feature = "embedded")]
+mod token;
 mod upstream;
 mod watch;
 
@@ -46,6 +56,8 @@ use crate::tools::{self, DecisionTools};
 const STACK_BYTES: usize = 32 << 20;
 /// The threads that wait for the disk. A limit on memory counts all of their stacks.
 const DISK_THREADS: usize = 32;
+/// A busy runtime has a connection for each hundred held calls, and macOS allows 256 files.
+const OPEN_FILES: u64 = 4096;
 const THREAD_STACK_BYTES: usize = 8 << 20;
 
 const ENVIRONMENT: &str = "\
@@ -81,6 +93,9 @@ enum Command {
     Init(init::Args),
     /// Stand between an MCP host and its servers, holding calls as a policy says
     Gate(gate::Args),
+    /// Be a team's gateway: MCP for agents, an inbox for approvers, and their runtime
+    #[cfg(feature = "embedded")]
+    Serve(serve::Args),
     /// Check an edited policy, and have your running gates take it
     Reload(reload::Args),
     /// Log in to a policy's remote server, for all of your gates
@@ -108,6 +123,9 @@ enum Command {
     #[cfg(feature = "embedded")]
     #[command(subcommand)]
     Runtime(runtime::Command),
+    /// Remove a gateway's old logs and sessions
+    #[cfg(feature = "embedded")]
+    Prune(prune::Args),
     /// Judge any macp-mcp implementation against the contract, as a black box
     #[cfg(feature = "embedded")]
     Conformance(conformance::Args),
@@ -191,7 +209,7 @@ pub fn main() -> ExitCode {
 }
 
 fn run(command: Option<Command>) -> Outcome {
-    os::allow_many_files();
+    os::allow_files(OPEN_FILES);
     match command {
         None => block_on(serve_tools(DecisionTools::new(&settings()?), "the MACP Decision tools")),
         #[cfg(feature = "embedded")]
@@ -203,6 +221,10 @@ fn run(command: Option<Command>) -> Outcome {
         #[cfg(feature = "embedded")]
         Some(Command::Receipt(command)) => block_on(receipt::run(command)),
         Some(Command::Gate(args)) => gate::run(args),
+        #[cfg(feature = "embedded")]
+        Some(Command::Serve(args)) => serve::run(args),
+        #[cfg(feature = "embedded")]
+        Some(Command::Prune(args)) => prune::run(args),
         Some(Command::Reload(args)) => block_on(reload::run(args)),
         Some(Command::Login(args)) => block_on(login::log_in(args)),
         Some(Command::Logout(target)) => block_on(login::log_out(target)),
@@ -258,6 +280,10 @@ fn block_on_with(runtime: Runtime, work: impl Future<Output = Outcome>) -> Outco
     // A pending read of standard input would block an orderly shutdown.
     runtime.shutdown_background();
     outcome
+}
+
+fn server_runtime() -> std::io::Result<Runtime> {
+    threaded_runtime(std::thread::available_parallelism().map_or(2, |cores| cores.get().min(4)))
 }
 
 fn threaded_runtime(workers: usize) -> std::io::Result<Runtime> {

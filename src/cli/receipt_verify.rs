@@ -38,8 +38,15 @@ pub fn run(args: Args) -> Outcome {
     let policy = args.policy.as_deref().map(|path| Policy::load_unpinned(path, ""));
     let policy = policy.transpose().map_err(Failure::usage)?;
     let checked = read(&args.file, args.keys.as_deref())?;
-    let signatures = policy.as_ref().map(|policy| Signatures::of(&checked, policy));
-    let unmet = signatures.as_ref().map(|it| it.rule.as_ref().err().map(ToString::to_string));
+    let enrolled = args.keys.as_deref().map(receipt::read_approvers).transpose();
+    let enrolled = enrolled.map_err(Failure::usage)?.unwrap_or_default();
+    let keyring = policy.as_ref().map_or(enrolled.clone(), |policy| policy.keys.with(&enrolled));
+    let signatures = (policy.is_some() || !keyring.is_empty())
+        .then(|| Signatures::of(&checked, &keyring, policy.as_ref()));
+    let mut unmet = signatures.as_ref().map(|it| it.rule.as_ref().err().map(ToString::to_string));
+    unmet.take_if(|unmet| {
+        unmet.is_some() && policy.is_none() && args.require != Some(Level::Signed)
+    });
     let is_signed = unmet == Some(None);
     let runtime_doubt = checked.doubt().map(str::to_owned);
     let doubt = match unmet {
@@ -57,7 +64,7 @@ pub fn run(args: Args) -> Outcome {
         }
         None => "VERIFIED: signed by a trusted key, and unchanged.".to_owned(),
     });
-    describe(&checked, signatures.as_ref());
+    describe(&checked, signatures.as_ref(), policy.is_some());
     let attested = attested(&checked, is_signed);
     if !attested.is_empty() {
         say(format!("\n{}", attested.join("\n")));
@@ -78,7 +85,7 @@ fn read(file: &Path, keys: Option<&Path>) -> Result<Checked, Failure> {
         .map_err(|why| Failure::Failed(format!("NOT VERIFIED: {}", about_file(why.to_string()))))
 }
 
-fn describe(checked: &Checked, signatures: Option<&Signatures>) {
+fn describe(checked: &Checked, signatures: Option<&Signatures>, has_policy: bool) {
     if let Some(call) = &checked.call {
         say(details([("Server", call.server().to_owned()), ("Tool", call.tool().to_owned())]));
         say(format!("  Arguments\n{}", terminal::arguments(&call.arguments_value(), Style::RAW)));
@@ -94,15 +101,16 @@ fn describe(checked: &Checked, signatures: Option<&Signatures>) {
     if let Some(reason) = &checked.reason {
         rows.push((
             "Needed",
-            match signatures.and_then(|it| it.rule.as_ref().ok()) {
+            match signatures.and_then(|it| it.rule.as_ref().ok()?.as_ref()) {
                 Some((rule, approval)) => {
                     format!("{}, by {rule} of the policy", approval.summary())
                 }
                 None => format!("{} of {}", reason.threshold, reason.approvers.join(", ")),
             },
         ));
+        rows.extend(reason.caller.iter().map(|agent| ("Caller", agent.to_string())));
         rows.extend(checked.witnessed_gate().map(|gate| ("Asked by", gate.to_owned())));
-        rows.extend(votes(reason, checked.level(), signatures));
+        rows.extend(votes(reason, checked.level(), (signatures, has_policy)));
         rows.extend(reason.permit.iter().map(|permit| {
             let until = text::timestamp(permit.expires_at_unix_ms);
             ("Permit", format!("{}: {}, until {until}", permit.id, permit.scope()))
@@ -128,13 +136,17 @@ fn describe(checked: &Checked, signatures: Option<&Signatures>) {
 fn votes(
     reason: &Reason,
     otherwise: Level,
-    signatures: Option<&Signatures>,
+    (signatures, has_policy): (Option<&Signatures>, bool),
 ) -> Vec<(&'static str, String)> {
     let mut rows = Vec::new();
     for (index, ballot) in reason.ballots.iter().enumerate() {
         let (level, key) = match signatures.map(|it| it.keys[index]) {
             Some(Ok(key)) => (Level::Signed, key.label()),
             None | Some(Err(Unproven::Unsigned)) => (otherwise, String::new()),
+            // Only a policy has all of an approver's keys.
+            Some(Err(Unproven::UnknownKey)) if !has_policy => {
+                (otherwise, "a key that --keys does not hold".to_owned())
+            }
             Some(Err(why)) => (otherwise, format!("NOT PROVEN: {why}")),
         };
         rows.push(("Vote", format!("[{}] {}", level.name(), ballot.clone().without_signature())));

@@ -1,17 +1,17 @@
-use std::net::{SocketAddr, ToSocketAddrs};
+use std::net::SocketAddr;
 use std::path::PathBuf;
 
 use serde_json::json;
 
 use super::output::{say, say_json, say_line};
-use super::{Failure, Outcome};
-use crate::embedded::HostError;
-use crate::embedded::tokens::TokenFile;
-use crate::embedded::{daemon, serve};
+use super::server_args::{Data, Tls, socket_address};
+use super::{Failure, Outcome, token};
+use crate::embedded::team::TokenFile;
+use crate::embedded::team::access_log::{AccessLog, Happening};
+use crate::embedded::{daemon, receipt_key, serve};
 use crate::macp::Location;
 use crate::macp::launch::RuntimeFolder;
 use crate::os::{self, env};
-use crate::text;
 use crate::text::details;
 
 #[derive(clap::Subcommand)]
@@ -26,13 +26,15 @@ pub enum Command {
     Stop,
     /// Run a runtime in the foreground, for a team or for the twins
     Serve(Serve),
-    /// Manage the bearer tokens that `runtime serve` accepts
+    /// Manage who may use `serve` and `runtime serve`
     Token {
         #[command(flatten)]
         data: Data,
         #[command(subcommand)]
-        command: TokenCommand,
+        command: token::Command,
     },
+    /// Sign receipts with a new key from now on. The old one stays published
+    RotateKey(Data),
     /// Be the embedded runtime. The first process that needs one runs this
     #[command(hide = true)]
     Daemon,
@@ -46,12 +48,8 @@ pub struct Serve {
     /// Use no tokens: any bearer value is that identity. Loopback only
     #[arg(long)]
     dev: bool,
-    /// The server's certificate chain, in PEM
-    #[arg(long, value_name = "FILE", requires = "tls_key")]
-    tls_cert: Option<PathBuf>,
-    /// Its private key, in PEM
-    #[arg(long, value_name = "FILE", requires = "tls_cert")]
-    tls_key: Option<PathBuf>,
+    #[command(flatten)]
+    tls: Tls,
     #[command(flatten)]
     data: Data,
     /// Keep sessions in memory alone
@@ -62,43 +60,9 @@ pub struct Serve {
     policies: Option<PathBuf>,
 }
 
-#[derive(clap::Args)]
-pub struct Data {
-    /// The folder for sessions, tokens and the receipt key [default: `server` in the state folder]
-    #[arg(long = "data", value_name = "DIR", global = true)]
-    folder: Option<PathBuf>,
-}
-
-#[derive(clap::Subcommand)]
-pub enum TokenCommand {
-    /// Make a token for an identity, and print it this once
-    Add { name: String },
-    /// List the identities that have tokens
-    List,
-    /// Stop accepting an identity's token, at once
-    Revoke { name: String },
-}
-
-fn socket_address(text: &str) -> Result<SocketAddr, String> {
-    let addresses =
-        text.to_socket_addrs().map_err(|error| format!("expected HOST:PORT: {error}"))?;
-    addresses.min_by_key(SocketAddr::is_ipv6).ok_or_else(|| "the host has no address".to_owned())
-}
-
-impl Data {
-    fn folder(&self) -> Result<RuntimeFolder, Failure> {
-        let folder =
-            self.folder.clone().map_or_else(|| env::home().map(|home| home.join("server")), Ok);
-        folder.map(RuntimeFolder).map_err(Failure::usage)
-    }
-}
-
 pub fn run(command: Command) -> Outcome {
     let embedded =
         || env::home().map(|home| RuntimeFolder::embedded(&home)).map_err(Failure::usage);
-    let threads = || {
-        super::threaded_runtime(std::thread::available_parallelism().map_or(2, |n| n.get().min(4)))
-    };
     match command {
         Command::Status { json } => super::block_on(status(embedded()?, json)),
         Command::Stop => super::block_on(async {
@@ -110,11 +74,18 @@ pub fn run(command: Command) -> Outcome {
             });
             Ok(())
         }),
-        Command::Serve(args) => super::block_on_with(threads()?, serve(args)),
-        Command::Token { data, command } => {
-            token(&TokenFile::in_folder(&data.folder()?), command).map_err(Failure::from)
+        Command::Serve(args) => super::block_on_with(super::server_runtime()?, serve(args)),
+        Command::Token { data, command } => token::run(&data.folder()?, command),
+        Command::RotateKey(data) => {
+            let folder = data.folder()?.0;
+            let kid = receipt_key::rotate(&folder)?;
+            AccessLog::in_folder(&folder).by_command(&kid, Happening::KeyRotated);
+            say_line(format!(
+                "New receipts are signed with {kid}. Whoever verifies them needs `macp-mcp receipt keys` again."
+            ));
+            Ok(())
         }
-        Command::Daemon => super::block_on_with(threads()?, async {
+        Command::Daemon => super::block_on_with(super::server_runtime()?, async {
             // Whoever started it reads standard output.
             Ok(daemon::run(embedded()?).await.inspect_err(|why| say_line(why.to_string()))?)
         }),
@@ -153,10 +124,10 @@ async fn status(folder: RuntimeFolder, json: bool) -> Outcome {
 }
 
 async fn serve(args: Serve) -> Outcome {
-    let folder = args.data.folder()?;
+    let (folder, tls) = (args.data.folder()?, args.tls.files());
     let trust = if args.dev { "any bearer value is that identity" } else { "tokens required" };
     let (transport, storage) = (
-        if args.tls_cert.is_some() { "TLS" } else { "no TLS" },
+        if tls.is_some() { "TLS" } else { "no TLS" },
         if args.memory {
             "nothing stored".to_owned()
         } else {
@@ -167,7 +138,7 @@ async fn serve(args: Serve) -> Outcome {
         listen: args.listen,
         tokens: (!args.dev).then(|| TokenFile::in_folder(&folder)),
         folder: (!args.memory).then_some(folder),
-        tls: args.tls_cert.zip(args.tls_key),
+        tls,
         policies: args.policies,
     };
     let terminated = os::termination()?;
@@ -177,27 +148,4 @@ async fn serve(args: Serve) -> Outcome {
         served = tokio::spawn(listening.run()) => served?.map_err(Failure::from),
         () = terminated => Ok(()),
     }
-}
-
-fn token(tokens: &TokenFile, command: TokenCommand) -> Result<(), HostError> {
-    match command {
-        TokenCommand::Add { name } => {
-            say(tokens.add(&name)?);
-            tracing::warn!(
-                "this token is shown once; use it as MACP_AUTH_TOKEN, with MACP_AGENT_ID={name}"
-            );
-        }
-        TokenCommand::List => {
-            let rows = tokens
-                .read()?
-                .into_iter()
-                .map(|(name, token)| vec![name, text::timestamp(token.created_at_unix_ms)]);
-            say(text::table(["IDENTITY", "CREATED"], rows));
-        }
-        TokenCommand::Revoke { name } => {
-            tokens.revoke(&name)?;
-            say_line(format!("The token of {name} is revoked."));
-        }
-    }
-    Ok(())
 }

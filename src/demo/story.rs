@@ -124,7 +124,8 @@ impl Stage {
         let carol = Approver::new(Client::new(&self.settings("carol")));
         let file = carol.export_receipt(session_id, None).await?;
         let checked = receipt::check(&file, &Default::default())?;
-        Signatures::of(&checked, &Policy::load_unpinned(&self.policy_file, "")?).rule?;
+        let policy = Policy::load_unpinned(&self.policy_file, "")?;
+        Signatures::of(&checked, &policy.keys, Some(&policy)).rule?;
         let (Some(call), Some(reason)) = (checked.call, checked.reason) else {
             return Err("the receipt did not verify".into());
         };

@@ -30,7 +30,7 @@ pub async fn run(folder: RuntimeFolder) -> Result<(), HostError> {
     let at_folder = |error: io::Error| HostError::at(&folder.0, error);
     let terminated = os::termination().map_err(at_folder)?;
     let owner = own(&folder, true).await.map_err(at_folder)?;
-    let host = Host::open(Some(&folder), None).await?;
+    let host = Host::open(Some(&folder), None, None).await?;
     let mut listener = LocalListener::bind(&folder.0).map_err(at_folder)?;
     let announcement = Announcement {
         pid: std::process::id(),
@@ -71,7 +71,7 @@ pub async fn run(folder: RuntimeFolder) -> Result<(), HostError> {
             }
         }
     };
-    let serve = Server::builder().add_service(Front::new(host.clone(), None));
+    let serve = Server::builder().add_service(Front::new(host.clone()));
     let outcome = tokio::select! {
         served = serve.serve_with_incoming(UnboundedReceiverStream::new(incoming)) => Ok(served?),
         never = host.maintain() => never,

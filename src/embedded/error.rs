@@ -17,8 +17,6 @@ pub enum HostError {
     Env(#[from] EnvError),
     #[error(transparent)]
     Serving(#[from] tonic::transport::Error),
-    #[error("cannot make a token: {0}")]
-    Random(#[from] getrandom::Error),
 
     #[error("--dev lets anyone be anyone, so it listens only on loopback, not {0}")]
     DevOffLoopback(SocketAddr),
@@ -36,13 +34,6 @@ pub enum HostError {
     FolderInUse(PathBuf),
     #[error("cannot listen on {0}: {1}")]
     CannotListen(SocketAddr, io::Error),
-
-    #[error("{0:?} cannot be an identity: use printable ASCII without spaces")]
-    BadIdentity(String),
-    #[error("{0} already has a token: revoke it first")]
-    HasToken(String),
-    #[error("{0} has no token")]
-    HasNoToken(String),
 }
 
 impl HostError {

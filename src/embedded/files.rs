@@ -126,6 +126,14 @@ impl Files {
         Ok(entries)
     }
 
+    pub fn written_at(&self, id: &str) -> io::Result<std::time::SystemTime> {
+        self.path(id, LOG)?.metadata()?.modified()
+    }
+
+    pub fn remove(&self, id: &str) -> io::Result<()> {
+        fs::remove_dir_all(self.path(id, "")?)
+    }
+
     pub fn bind(&self, id: &str, policy: &PolicyDefinition) -> io::Result<()> {
         os::write_private(&self.path(id, POLICY)?, &serde_json::to_vec(policy)?)
     }

@@ -1,48 +1,113 @@
-//! What happens to a request before the runtime sees it.
+//! What happens to a request before the runtime sees it, and to its reply after.
 
 use std::convert::Infallible;
+use std::io;
 use std::sync::Arc;
 use std::task::{Context, Poll};
 
 use futures_util::future::BoxFuture;
-
 use macp_runtime::pb::macp_runtime_service_server::MacpRuntimeServiceServer;
-
 use macp_runtime::security::SecurityLayer;
 use macp_runtime::server::MacpServer;
-
+use serde_json::json;
+use tokio::sync::mpsc;
+use tokio_stream::wrappers::UnboundedReceiverStream;
+use tonic::Status;
 use tonic::body::Body;
 use tonic::codegen::http::header::AUTHORIZATION;
-use tonic::codegen::http::{HeaderMap, HeaderValue, Request, Response};
-use tonic::server::NamedService;
+use tonic::codegen::http::{HeaderValue, Request, Response};
+use tonic::server::{Grpc, NamedService};
 use tower::Service;
 
-use super::Host;
 use super::referee::Referee;
-use super::tokens::TokenFile;
-use crate::macp::{KNOWS_HEADER, SESSION_HEADER};
-
-use crate::wire::json;
+use super::team::access_log::Peer;
+use super::team::{Holder, Role};
+use super::{Host, Team};
+use crate::macp::{Dial, KNOWS_HEADER, OBSERVER, REVOKED_HEADER, SESSION_HEADER};
+use crate::os::clock;
+use crate::wire::pb;
 
 type Server = MacpRuntimeServiceServer<MacpServer>;
+
+const PIPE_BYTES: usize = 64 << 10;
 
 #[derive(Clone)]
 pub struct Front {
     host: Arc<Host>,
     server: Server,
-    /// Without tokens, any bearer value is that identity.
-    tokens: Option<Arc<TokenFile>>,
+    /// The same runtime, for a reader of every session.
+    observed: Server,
+    /// Its clients are in this process, which has found out who they are.
+    is_inside: bool,
 }
 
 impl Front {
-    pub fn new(host: Arc<Host>, tokens: Option<TokenFile>) -> Self {
-        let referee = Referee { host: host.clone(), has_tokens: tokens.is_some() };
-        let mut server = MacpServer::new(host.runtime.clone(), SecurityLayer::dev_mode())
-            .with_policy_engine(Arc::new(referee));
-        if tokens.is_some() {
-            server = server.with_read_only_policies();
+    pub fn new(host: Arc<Host>) -> Self {
+        let server = |security| {
+            let server = MacpServer::new(host.runtime.clone(), security)
+                .with_policy_engine(Arc::new(Referee { host: host.clone() }));
+            Server::new(if host.team.is_some() { server.with_read_only_policies() } else { server })
+        };
+        let observer = json!([{"token": OBSERVER, "sender": OBSERVER, "is_observer": true, "can_start_sessions": false}]);
+        let observer = SecurityLayer::dev_mode().with_static_tokens(&observer.to_string());
+        let observed = server(observer.expect("it is in the runtime's form"));
+        Self { server: server(SecurityLayer::dev_mode()), observed, host, is_inside: false }
+    }
+
+    /// Serves clients in this process from now on.
+    pub fn dial(&self) -> Dial {
+        let (connections, incoming) = mpsc::unbounded_channel::<io::Result<_>>();
+        let server = tonic::transport::Server::builder()
+            .add_service(Self { is_inside: true, ..self.clone() });
+        tokio::spawn(server.serve_with_incoming(UnboundedReceiverStream::new(incoming)));
+        Arc::new(move || {
+            let (ours, theirs) = tokio::io::duplex(PIPE_BYTES);
+            let _ = connections.send(Ok(ours));
+            theirs
+        })
+    }
+
+    async fn answer(self, mut request: Request<Body>) -> Result<Response<Body>, Status> {
+        let Self { host, mut server, observed, is_inside } = self;
+        let method = request.uri().path().rsplit('/').next().unwrap_or_default().to_owned();
+        let (mut knows, mut holder) = (None, None);
+        if let Some(team) = &host.team {
+            if !is_inside {
+                holder = Some(authenticate(team, &method, &mut request)?);
+            }
+            if bearer(&request) == Some(OBSERVER) {
+                server = observed;
+            }
+            knows = request.headers().get(KNOWS_HEADER).map(|name| can_vote(team, name));
         }
-        Self { host, server: Server::new(server), tokens: tokens.map(Arc::new) }
+        let session = request.headers().get(SESSION_HEADER).and_then(|id| id.to_str().ok());
+        let session = session.map(str::to_owned);
+        if let Some(id) = &session {
+            host.residents.restore(id).await;
+        }
+        let mut response = match method.as_str() {
+            "GetReceiptKeys" => {
+                let keys =
+                    tower::service_fn(|_: tonic::Request<pb::GetReceiptKeysRequest>| async {
+                        published_keys(&host)
+                    });
+                Grpc::new(tonic_prost::ProstCodec::default()).unary(keys, request).await
+            }
+            // A client that goes away must not stop the runtime between its disk and its memory.
+            _ => match tokio::spawn(server.call(request)).await {
+                Ok(Ok(response)) => response,
+                _ => return Err(Status::internal("the request failed")),
+            },
+        };
+        holder.map(|holder| response.extensions_mut().insert(holder));
+        knows.into_iter().for_each(|it| _ = response.headers_mut().insert(KNOWS_HEADER, it));
+        if let Some(id) = session.filter(|_| host.team.is_some() && method != "Send") {
+            let names = HeaderValue::try_from(host.revoked_in(&id).await.join(" "));
+            response
+                .headers_mut()
+                .extend(names.map(|it| (http::HeaderName::from_static(REVOKED_HEADER), it)));
+        }
+        Ok(response)
     }
 }
 
@@ -59,56 +124,66 @@ impl Service<Request<Body>> for Front {
         Poll::Ready(Ok(()))
     }
 
-    fn call(&mut self, mut request: Request<Body>) -> Self::Future {
-        let Self { host, mut server, tokens } = self.clone();
-        Box::pin(async move {
-            let mut knows = None;
-            if let Some(tokens) = tokens {
-                let method = request.uri().path().rsplit('/').next().unwrap_or_default().to_owned();
-                if let Err(status) = authenticate(&tokens, &method, request.headers_mut()) {
-                    return Ok(status.into_http());
-                }
-                knows = request.headers().get(KNOWS_HEADER).map(|name| has_token(&tokens, name));
-            }
-            if let Some(id) = request.headers().get(SESSION_HEADER).and_then(|id| id.to_str().ok())
-            {
-                host.residents.restore(id).await;
-            }
-            // A client that goes away must not stop the runtime between its disk and its memory.
-            let Ok(Ok(mut response)) = tokio::spawn(server.call(request)).await else {
-                return Ok(tonic::Status::internal("the request failed").into_http());
-            };
-            knows.into_iter().for_each(|it| _ = response.headers_mut().insert(KNOWS_HEADER, it));
-            Ok(response)
-        })
+    fn call(&mut self, request: Request<Body>) -> Self::Future {
+        let answer = self.clone().answer(request);
+        Box::pin(async { Ok(answer.await.unwrap_or_else(Status::into_http)) })
     }
 }
 
-fn has_token(tokens: &TokenFile, name: &HeaderValue) -> HeaderValue {
-    let is_known = tokens.read().is_ok_and(|known| known.keys().any(|it| it == name));
-    HeaderValue::from_static(if is_known { "yes" } else { "no" })
+/// The runtime's own, and those that approvers have enrolled.
+fn published_keys(host: &Host) -> Result<tonic::Response<pb::GetReceiptKeysResponse>, Status> {
+    let unreadable = |error: &dyn std::error::Error| {
+        tracing::warn!("the keys cannot be read: {error}");
+        Status::unavailable("the server cannot read its keys")
+    };
+    let mut keys =
+        host.storage.keys.current().map_err(|it| unreadable(&it))?.config.keys().to_jwks();
+    if let Some(team) = &host.team {
+        let enrolled = json!(team.tokens.read().map_err(|it| unreadable(&it))?.published());
+        enrolled.as_object().into_iter().flatten().for_each(|(key, ring)| keys[key] = ring.clone());
+    }
+    Ok(tonic::Response::new(pb::GetReceiptKeysResponse { jwks_json: keys.to_string() }))
 }
 
-/// Puts the token's identity in the token's place. The file is read for each request, so adding
-/// and revoking take effect at once.
-fn authenticate(
-    tokens: &TokenFile,
-    method: &str,
-    headers: &mut HeaderMap,
-) -> Result<(), tonic::Status> {
-    let presented =
-        headers.get(AUTHORIZATION).and_then(|value| value.to_str().ok()?.strip_prefix("Bearer "));
-    let digest = presented.map(json::sha256);
-    let known = tokens.read().inspect_err(|error| tracing::warn!("{error}")).unwrap_or_default();
-    let name = known
-        .into_iter()
-        .find(|(_, token)| Some(&token.digest) == digest.as_ref())
-        .map(|(name, _)| name);
-    let identity = name.and_then(|name| format!("Bearer {name}").parse().ok());
-    let identity = identity.ok_or_else(|| tonic::Status::unauthenticated("Unauthenticated"))?;
-    if matches!(method, "RegisterExtMode" | "UnregisterExtMode" | "PromoteMode") {
-        return Err(tonic::Status::permission_denied("this runtime's modes cannot be changed"));
-    }
-    headers.insert(AUTHORIZATION, identity);
-    Ok(())
+fn can_vote(team: &Team, name: &HeaderValue) -> HeaderValue {
+    let member = |name| Some(team.tokens.read().ok()?.members.get(name)?.may_vote());
+    HeaderValue::from_static(if name.to_str().ok().and_then(member) == Some(true) {
+        "yes"
+    } else {
+        "no"
+    })
+}
+
+fn bearer(request: &Request<Body>) -> Option<&str> {
+    request.headers().get(AUTHORIZATION)?.to_str().ok()?.strip_prefix("Bearer ")
+}
+
+/// Puts the token's identity in the token's place.
+fn authenticate(team: &Team, method: &str, request: &mut Request<Body>) -> Result<Holder, Status> {
+    let roster =
+        team.tokens.read().inspect_err(|error| tracing::warn!("{error}")).unwrap_or_default();
+    let holder = bearer(request).and_then(|token| roster.holder(token, clock::wall_ms()));
+    let Some((name, member)) = holder else {
+        let peer = request.extensions().get::<Peer>().copied();
+        team.tokens.log.failure("", "the runtime was shown no valid token", peer);
+        return Err(Status::unauthenticated("Unauthenticated"));
+    };
+    let is_reading =
+        ["Get", "List", "Watch", "Stream", "Initialize"].iter().any(|it| method.starts_with(it));
+    let identity = match (member.role, method) {
+        _ if team.gateway.as_deref() == Some(name) => Err("that name is the gateway's own"),
+        (Some(Role::Agent), _) => Err("an agent's token is only for /mcp"),
+        (_, "RegisterExtMode" | "UnregisterExtMode" | "PromoteMode") => {
+            Err("this runtime's modes cannot be changed")
+        }
+        // The referee refuses whatever the observer sends on a stream.
+        (Some(Role::Auditor), _) => {
+            is_reading.then_some(OBSERVER).ok_or("an auditor's token only reads")
+        }
+        _ => Ok(name),
+    };
+    let identity = format!("Bearer {}", identity.map_err(Status::permission_denied)?).parse();
+    let identity = identity.map_err(|_| Status::unauthenticated("Unauthenticated"))?;
+    request.headers_mut().insert(AUTHORIZATION, identity);
+    Ok(Holder(name.to_owned()))
 }

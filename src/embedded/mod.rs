@@ -4,13 +4,15 @@ pub mod daemon;
 mod error;
 mod files;
 mod front;
-mod receipt_key;
+pub mod receipt_key;
 mod referee;
 mod residents;
 pub mod serve;
 mod storage;
-pub mod tokens;
+pub mod stored;
+pub mod team;
 
+use std::fs::File;
 use std::io;
 use std::path::Path;
 use std::sync::Arc;
@@ -26,9 +28,11 @@ use tokio::time::sleep;
 
 pub use self::error::HostError;
 use self::files::Files;
-use self::receipt_key::ReceiptKey;
+pub use self::front::Front;
+use self::receipt_key::ReceiptKeys;
 use self::residents::Residents;
 use self::storage::Storage;
+pub use self::team::Team;
 use crate::macp::launch::RuntimeFolder;
 use crate::os;
 
@@ -43,6 +47,14 @@ pub struct Host {
     runtime: Arc<Runtime>,
     storage: Arc<Storage>,
     residents: Residents,
+    /// Without one, any bearer value is that identity.
+    team: Option<Team>,
+}
+
+/// The folder is this process's for as long as the file is open.
+pub fn own(folder: &RuntimeFolder) -> Result<File, HostError> {
+    let lock = folder.try_lock(OWNER_LOCK).map_err(|error| HostError::at(&folder.0, error))?;
+    lock.ok_or_else(|| HostError::FolderInUse(folder.0.clone()))
 }
 
 impl Host {
@@ -50,6 +62,7 @@ impl Host {
     pub async fn open(
         folder: Option<&RuntimeFolder>,
         policies: Option<&Path>,
+        team: Option<Team>,
     ) -> Result<Arc<Self>, HostError> {
         let registry = PolicyRegistry::new();
         let usual = folder.map(|folder| folder.0.join("policies")).filter(|path| path.is_dir());
@@ -60,7 +73,7 @@ impl Host {
         let at_folder =
             |error: io::Error| HostError::at(folder.unwrap_or(Path::new("memory")), error);
         let files = folder.map(open_files).transpose()?.map(Arc::new);
-        let (key, receipts) = ReceiptKey::open(folder)?;
+        let (keys, receipts) = ReceiptKeys::open(folder)?;
         let modes = Arc::new(ModeRegistry::build_default(Arc::new(DefaultPolicyEvaluator)));
         let (logs, policies) = (Arc::new(LogStore::new()), Arc::new(registry));
         let storage = Arc::new(Storage {
@@ -68,7 +81,8 @@ impl Host {
             logs: logs.clone(),
             modes: modes.clone(),
             policies: policies.clone(),
-            key,
+            keys,
+            team: team.clone(),
             ended: Default::default(),
         });
         let runtime = Runtime::with_registries(
@@ -83,10 +97,30 @@ impl Host {
         let residents = Residents::recover(runtime.clone(), storage.clone(), folder)
             .await
             .map_err(at_folder)?;
-        Ok(Arc::new(Self { runtime, storage, residents }))
+        Ok(Arc::new(Self { runtime, storage, residents, team }))
     }
 
-    async fn maintain(&self) -> ! {
+    /// In the form of a receipt's.
+    pub fn sign(&self, document: serde_json::Value) -> io::Result<Vec<u8>> {
+        Ok(self.storage.keys.current()?.sign(document))
+    }
+
+    /// Those participants whose ballots do not count, because they lost their access while it was open.
+    async fn revoked_in(&self, id: &str) -> Vec<String> {
+        let Some(session) = self.runtime.registry.get_shared(id).await else { return Vec::new() };
+        let (names, start, has_ended) = {
+            let session = session.lock().await;
+            (session.participants.clone(), session.started_at_unix_ms, session.state.is_terminal())
+        };
+        match self.storage.revoked_among(&names, start, i64::MAX) {
+            revoked if revoked.is_empty() || !has_ended => revoked,
+            _ => self
+                .storage
+                .revoked_by_the_end(&self.storage.whole_log(id).await.unwrap_or_default()),
+        }
+    }
+
+    pub async fn maintain(&self) -> ! {
         loop {
             self.runtime.cleanup_expired_sessions().await;
             self.runtime.sweep_due_synthetic_accepts().await;

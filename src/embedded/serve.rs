@@ -10,8 +10,8 @@ use tonic::transport::server::TcpIncoming;
 use tonic::transport::{Identity, Server, ServerTlsConfig};
 
 use super::front::Front;
-use super::tokens::TokenFile;
-use super::{Host, HostError, OWNER_LOCK};
+use super::team::TokenFile;
+use super::{Host, HostError, Team, own};
 use crate::macp::launch::RuntimeFolder;
 
 pub struct Options {
@@ -53,7 +53,7 @@ impl Options {
             Some(_) if !listen.ip().is_loopback() && tls.is_none() => {
                 return Err(HostError::PlainOffLoopback(listen));
             }
-            Some(tokens) if tokens.read()?.is_empty() => return Err(HostError::NoTokens),
+            Some(tokens) if tokens.read()?.members.is_empty() => return Err(HostError::NoTokens),
             _ => {}
         }
         let mut server = Server::builder()
@@ -75,13 +75,13 @@ impl Options {
                     }
                 })?;
         }
-        let own = |folder: &RuntimeFolder| {
-            let lock =
-                folder.try_lock(OWNER_LOCK).map_err(|error| HostError::at(&folder.0, error))?;
-            lock.ok_or_else(|| HostError::FolderInUse(folder.0.clone()))
-        };
+        let team = tokens.map(|tokens| Team {
+            tokens: tokens.into(),
+            gateway: None,
+            spares_plain_tokens: true,
+        });
         let owner = folder.as_ref().map(own).transpose()?;
-        let host = Host::open(folder.as_ref(), policies.as_deref()).await?;
+        let host = Host::open(folder.as_ref(), policies.as_deref(), team).await?;
         let cannot_listen = |error| HostError::CannotListen(listen, error);
         let incoming = TcpIncoming::bind(listen).map_err(cannot_listen)?.with_nodelay(Some(true));
         let address = incoming.local_addr().map_err(cannot_listen)?;
@@ -89,7 +89,7 @@ impl Options {
             address,
             incoming,
             server,
-            front: Front::new(host.clone(), tokens),
+            front: Front::new(host.clone()),
             host,
             _owner: owner,
         })

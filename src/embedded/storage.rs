@@ -11,21 +11,25 @@ use macp_runtime::registry::PersistedSession;
 use macp_runtime::replay::replay_session;
 use macp_runtime::session::{Session, parse_session_start_payload};
 use macp_runtime::storage::{ReceiptWrite, StorageBackend};
+use prost::Message;
 use tokio::sync::Notify;
 
 use super::files::{Checkpoints, Files};
-use super::receipt_key::ReceiptKey;
+use super::receipt_key::ReceiptKeys;
+use super::team::Team;
 use crate::evidence::witness;
+use crate::model::commitment::Reason;
 use crate::os::clock;
 use crate::text;
-use crate::wire::pb::Envelope;
+use crate::wire::pb::{CommitmentPayload, Envelope};
 
 pub struct Storage {
     pub files: Option<Arc<Files>>,
     pub logs: Arc<LogStore>,
     pub modes: Arc<ModeRegistry>,
     pub policies: Arc<PolicyRegistry>,
-    pub key: ReceiptKey,
+    pub keys: ReceiptKeys,
+    pub team: Option<Team>,
     /// A session has ended, and can give up its memory.
     pub ended: Notify,
 }
@@ -84,7 +88,36 @@ impl Storage {
         .await
     }
 
-    async fn whole_log(&self, id: &str) -> io::Result<Vec<LogEntry>> {
+    /// If the tokens cannot be read, nobody is: the referee then takes no message at all.
+    pub fn revoked_among(&self, names: &[String], start: i64, end: i64) -> Vec<String> {
+        let among = |team: &Team| {
+            Some(team.tokens.read().ok()?.revoked_among(
+                names,
+                (start, end),
+                team.spares_plain_tokens,
+            ))
+        };
+        self.team.as_ref().and_then(among).unwrap_or_default()
+    }
+
+    /// Of a session that has ended. Its Commitment was checked when it came, and a revocation may
+    /// bear a time just before it could be read, so what that says stands.
+    pub fn revoked_by_the_end(&self, log: &[LogEntry]) -> Vec<String> {
+        let Some((first, last)) = log.first().zip(log.last()) else { return Vec::new() };
+        let (names, end) = match log.iter().find(|entry| entry.message_type == "Commitment") {
+            Some(entry) => {
+                let payload = CommitmentPayload::decode(entry.raw_payload.as_slice()).ok();
+                (payload.and_then(|it| Reason::parse(&it.reason)).map(|it| it.revoked()), i64::MAX)
+            }
+            None => (
+                parse_session_start_payload(&first.raw_payload).ok().map(|it| it.participants),
+                last.received_at_ms,
+            ),
+        };
+        self.revoked_among(&names.unwrap_or_default(), first.received_at_ms, end)
+    }
+
+    pub async fn whole_log(&self, id: &str) -> io::Result<Vec<LogEntry>> {
         match self.files {
             Some(_) => self.load_log(id).await,
             None => Ok(self.logs.get_log(id).await.unwrap_or_default()),
@@ -172,27 +205,31 @@ impl StorageBackend for Storage {
         let is_cancelled = log.iter().any(|entry| {
             entry.entry_kind == EntryKind::Internal && entry.message_type == "SessionCancel"
         });
-        let Some(mut veto) = witness::veto(&history(log)).filter(|_| is_cancelled) else {
+        let revoked = self.revoked_by_the_end(&log);
+        let Some(mut veto) = witness::veto(&history(log), &revoked).filter(|_| is_cancelled) else {
             return Ok(None);
         };
+        let key = self.keys.current()?;
         (veto["issuer"], veto["issued_at"]) =
-            (self.key.issuer().into(), text::timestamp(clock::wall_ms()).into());
-        self.keep_receipt(id, self.key.sign(veto)).await.map(Some)
+            (key.config.issuer().into(), text::timestamp(clock::wall_ms()).into());
+        self.keep_receipt(id, key.sign(veto)).await.map(Some)
     }
 
     async fn store_receipt_if_absent(&self, id: &str, receipt: &[u8]) -> io::Result<ReceiptWrite> {
         // Checked again, since the Commitment may be from before there was a check.
-        let history = history(self.whole_log(id).await?);
+        let (log, key) = (self.whole_log(id).await?, self.keys.current()?);
+        let (revoked, history) = (self.revoked_by_the_end(&log), history(log));
         let commitment = history.iter().find(|envelope| envelope.message_type == "Commitment");
-        let receipt =
-            match commitment.and_then(|commitment| witness::check(&history, commitment).ok()?) {
-                None => receipt.to_vec(),
-                Some(witnessed) => {
-                    let mut receipt: serde_json::Value = serde_json::from_slice(receipt)?;
-                    receipt["witnessed"] = witnessed;
-                    self.key.sign(receipt)
-                }
-            };
+        let receipt = match commitment
+            .and_then(|commitment| witness::check(&history, commitment, &revoked).ok()?)
+        {
+            None if key.is_first => receipt.to_vec(),
+            witnessed => {
+                let mut receipt: serde_json::Value = serde_json::from_slice(receipt)?;
+                witnessed.into_iter().for_each(|it| receipt["witnessed"] = it);
+                key.sign(receipt)
+            }
+        };
         // The runtime issues one at a time, and has just found none.
         self.keep_receipt(id, receipt).await.map(ReceiptWrite::Existing)
     }

@@ -6,6 +6,8 @@
 use prost::Message;
 use serde_json::{Value, json};
 
+use crate::model::Agent;
+use crate::model::Source;
 use crate::model::call::Call;
 use crate::model::commitment::Reason;
 use crate::model::poll::Signing;
@@ -22,13 +24,18 @@ fn require(is_so: bool, otherwise: &'static str) -> Result<(), Disagreement> {
     if is_so { Ok(()) } else { Err(Disagreement(otherwise)) }
 }
 
-/// A receipt's `witnessed` member, or `None` if the reason is free text.
-pub fn check(history: &[Envelope], commitment: &Envelope) -> Result<Option<Value>, Disagreement> {
+/// A receipt's `witnessed` member, or `None` if the reason is free text. No ballot of anyone
+/// `revoked` may count.
+pub fn check(
+    history: &[Envelope],
+    commitment: &Envelope,
+    revoked: &[String],
+) -> Result<Option<Value>, Disagreement> {
     let Ok(payload) = CommitmentPayload::decode(commitment.payload.as_slice()) else {
         return Ok(None);
     };
     let Some(reason) = Reason::parse(&payload.reason) else { return Ok(None) };
-    let (initiator, tally) = counted(history)?;
+    let (initiator, tally) = counted(history, revoked)?;
     let (call, approval) = (tally.call(), tally.approval());
     require(commitment.sender == initiator, "its sender did not start it")?;
     require(reason.context_id == call.context_id(), "it names another call")?;
@@ -36,6 +43,8 @@ pub fn check(history: &[Envelope], commitment: &Envelope) -> Result<Option<Value
         payload.authority_scope == wire::authority_scope(call.server(), call.tool()),
         "its scope is another tool",
     )?;
+    require(reason.caller == caller(history), "it names another caller")?;
+    require(reason.revoked() == tally.revoked(), "an approver's access was revoked meanwhile")?;
     require(reason.approvers == approval.approvers, "it names other approvers")?;
     require(reason.threshold == approval.threshold, "it names another threshold")?;
     require(reason.ballots == tally.ballots(), "those are not the ballots that were cast")?;
@@ -47,8 +56,8 @@ pub fn check(history: &[Envelope], commitment: &Envelope) -> Result<Option<Value
 }
 
 /// What stands for a receipt of a cancelled session, if its ballots denied the call. It is not yet signed.
-pub fn veto(history: &[Envelope]) -> Option<Value> {
-    let (initiator, tally) = counted(history).ok()?;
+pub fn veto(history: &[Envelope], revoked: &[String]) -> Option<Value> {
+    let (initiator, tally) = counted(history, revoked).ok()?;
     let (call, approval) = (tally.call(), tally.approval());
     let is_vetoed = approval.veto && has_rejection(tally.ballots());
     (is_vetoed || tally.is_denied_by_cancelling()).then(|| {
@@ -57,10 +66,14 @@ pub fn veto(history: &[Envelope]) -> Option<Value> {
             "session_id": history[0].session_id,
             "mode": approval.mode.id(),
             "authority_scope": wire::authority_scope(call.server(), call.tool()),
-            "reason": Reason::new(&tally, None).to_text(),
+            "reason": Reason::new(&tally, caller(history), None).to_text(),
             "witnessed": witnessed(initiator),
         })
     })
+}
+
+fn caller(history: &[Envelope]) -> Option<Agent> {
+    Source::of(&SessionStartPayload::decode(history.first()?.payload.as_slice()).ok()?)?.caller
 }
 
 fn witnessed(initiator: &str) -> Value {
@@ -68,8 +81,12 @@ fn witnessed(initiator: &str) -> Value {
 }
 
 /// The count at its first verdict: ballots may have come after those that decided it.
-fn counted(history: &[Envelope]) -> Result<(&str, Tally), Disagreement> {
+fn counted<'a>(
+    history: &'a [Envelope],
+    revoked: &[String],
+) -> Result<(&'a str, Tally), Disagreement> {
     let (initiator, mut tally, signing) = question(history)?;
+    tally.revoke(revoked);
     for envelope in history {
         if tally.verdict().is_none() {
             tally.count(signing.sitting(&history[0].session_id), envelope);
@@ -158,7 +175,7 @@ mod tests {
                 outcome_positive: claim["positive"] == true,
                 ..Default::default()
             };
-            check(history, &message("Commitment", &text("sender"), payload.encode_to_vec()))
+            check(history, &message("Commitment", &text("sender"), payload.encode_to_vec()), &[])
         };
         assert_eq!(check(&history, "", Value::Null), Ok(Some(witnessed("gate"))));
         assert_eq!(check(&history, "format", json!("prose")), Ok(None));
@@ -166,6 +183,7 @@ mod tests {
             ("sender", json!("alice")),
             ("context_id", json!(other.context_id())),
             ("scope", json!("tools/call:s/other")),
+            ("caller", json!({"id": "another"})),
             ("threshold", json!(1)),
             ("approvers", json!(["alice", "bob"])),
             ("ballots", json!([ballot("alice"), ballot("carol")])),
@@ -179,6 +197,6 @@ mod tests {
         let mut shown_another = history.clone();
         shown_another[1].payload = request(&other).encode_to_vec();
         assert!(check(&shown_another, "", Value::Null).is_err());
-        assert_eq!(veto(&history), None);
+        assert_eq!(veto(&history, &[]), None);
     }
 }

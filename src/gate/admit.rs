@@ -37,7 +37,7 @@ pub fn clear(recorded: Recorded, _: CaughtUp, present: Present) -> Result<Cleare
 /// Its time has not run out, the policy asks for no more after all that the model has seen, and a
 /// permit that it relies on still covers it.
 fn stands(call: &Approved, Present { policy, permits, seen, now }: Present) -> Result<(), Refusal> {
-    match classify::decide_again(call.grant.call(), policy, seen) {
+    match classify::decide_again(call.grant.call(), policy, (&call.hold.caller, seen)) {
         _ if now > call.hold.expires_at => Err(call.lapse()),
         (rule, Ok(Some(asked))) if asked != call.hold.approval => Err(call.superseded(rule)),
         (rule, Ok(Some(_))) if !permits.uphold(call, &policy.text(rule), now) => Err(call.lapse()),

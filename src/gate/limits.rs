@@ -21,6 +21,16 @@ pub struct Limits {
     pub max_in_flight: usize,
     /// How long an answer from several servers waits for one of them.
     pub max_wait_ms: u32,
+    /// A gate with one caller needs none.
+    pub share: Option<Share>,
+}
+
+/// How much of the approvers' attention each caller may take.
+#[derive(Clone, Copy)]
+pub struct Share {
+    pub max_held: usize,
+    /// Cancelling a held call makes room for another, so their number alone is no limit.
+    pub max_asks_per_minute: usize,
 }
 
 impl Limits {
@@ -33,5 +43,6 @@ impl Limits {
         max_in_flight: 100_000,
         // The least patient hosts give a server 10 seconds.
         max_wait_ms: 7000,
+        share: None,
     };
 }

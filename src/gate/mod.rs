@@ -18,7 +18,9 @@ mod turn;
 mod writer;
 
 pub use self::admit::Cleared;
-pub use self::driver::{Audit, Options, Reloaded, Report, reload_gates};
-pub use self::limits::Limits;
+pub use self::driver::{
+    Audit, Heard, Options, OptionsError, Reloaded, Report, Seat, Seats, Served, reload_gates,
+};
+pub use self::limits::{Limits, Share};
 pub use self::refusal::REFUSAL_META_KEY;
 pub use self::writer::UpstreamWriter;

@@ -9,7 +9,7 @@ use crate::macp::Code;
 use crate::macp::RuntimeError;
 use crate::model::Outcome;
 use crate::model::call::CallError;
-use crate::model::tally::{self, Ballot};
+use crate::model::tally::{self, Ballot, NoApprovers};
 use crate::policy::{Decider, Policy, RuleFailure};
 use crate::wire::jsonrpc::{self, ErrorCode, Id};
 use crate::wire::pb::SessionState;
@@ -17,7 +17,12 @@ use crate::{text, wire};
 
 pub const REFUSAL_META_KEY: &str = "io.multiagentcoordinationprotocol/refusal";
 
-pub const WHERE_TO_DECIDE: &str = "`macp-mcp inbox` or `macp-mcp approvals watch`";
+const WHERE_TO_DECIDE: &str = "`macp-mcp inbox` or `macp-mcp approvals watch`";
+
+/// `link` is to the call's card, if a gateway serves one.
+pub fn where_to_decide(link: Option<&str>) -> String {
+    link.map_or(WHERE_TO_DECIDE.to_owned(), |link| format!("the approvers' inbox, at {link}"))
+}
 
 #[derive(Clone, Debug)]
 pub struct Refusal {
@@ -76,6 +81,13 @@ impl Refusal {
             "POLICY_DENIED: tool call {tool} refused, because the condition of {rule} cannot be evaluated: {cause}"
         );
         Self::new(Outcome::Denied, text)
+    }
+
+    pub(super) fn no_approvers(tool: &str, rule: Decider, why: &NoApprovers) -> Self {
+        Self::new(
+            Outcome::Denied,
+            format!("POLICY_DENIED: tool call {tool} denied by {rule}: {why}"),
+        )
     }
 
     pub(super) fn superseded(tool: &str, decider: Decider) -> Self {
@@ -144,10 +156,19 @@ impl Refusal {
         Self::new(Outcome::Refused, text)
     }
 
-    pub(super) fn pending(tool: &str, session_id: Option<&str>) -> Self {
+    pub(super) fn over_share(tool: &str, limit: usize, what: &str) -> Self {
+        let text = format!(
+            "RESOURCE_EXHAUSTED: tool call {tool} was not run, because this caller has reached its limit of {limit} {what}"
+        );
+        Self::new(Outcome::Refused, text)
+    }
+
+    pub(super) fn pending(tool: &str, session_id: Option<&str>, link: Option<&str>) -> Self {
+        let (how, warning) =
+            (where_to_decide(link), if link.is_some() { "" } else { "; never run those yourself" });
         let place = session_id.map(|id| format!(" in session {id}")).unwrap_or_default();
         let text = format!(
-            "APPROVAL_PENDING: tool call {tool} has not run, and still awaits approval{place}. Repeat the same call, with the same arguments, to go on waiting. Tell the user that it can be decided in {WHERE_TO_DECIDE}; never run those yourself"
+            "APPROVAL_PENDING: tool call {tool} has not run, and still awaits approval{place}. Repeat the same call, with the same arguments, to go on waiting. Tell the user that it can be decided in {how}{warning}"
         );
         Self::new(Outcome::Pending, text)
     }

@@ -13,15 +13,20 @@ use super::turn::{Effect, StepId, Ticket, Turn};
 use super::writer::UpstreamWriter;
 use crate::evidence::audit::Synced;
 use crate::model::{CallNumber, Caller, ConnectionId, GateRun, Upstream};
-use crate::policy::Policy;
+use crate::policy::{Policy, Seen};
 use crate::transport::lines::Line;
 use crate::transport::stdio::CaughtUp;
 use crate::transport::{Change, Unanswered};
+use crate::wire::jsonrpc::Id;
 
 pub enum Event {
     /// A client has come, and its upstreams are up. The id is never used again.
-    Connected(ConnectionId, Caller),
+    Connected(ConnectionId, Caller, Seen),
     Client(ConnectionId, Line),
+    /// The way back for this request's reply is gone.
+    Unheard(ConnectionId, Id),
+    /// Its connections have closed, and it will make no other.
+    Dismissed(Caller),
     /// The client and its upstreams are gone for good.
     Closed(ConnectionId),
 
@@ -75,13 +80,16 @@ pub struct Switchboard {
     connections: BTreeMap<ConnectionId, Connection>,
     /// The first timer of each connection that has one.
     wakes: BTreeSet<(i64, ConnectionId)>,
+    /// Those that have no server left, and no reply to come.
+    deserted: BTreeSet<ConnectionId>,
 }
 
 impl Switchboard {
     pub fn new(policy: Arc<Policy>, limits: Limits, run: GateRun, keeps_log: bool) -> Self {
         let authority = Authority::new(policy, limits, run, keeps_log);
         let shared = Shared { authority, turn: Turn::default(), writer: UpstreamWriter::default() };
-        Self { shared, connections: BTreeMap::new(), wakes: BTreeSet::new() }
+        let (connections, wakes, deserted) = Default::default();
+        Self { shared, connections, wakes, deserted }
     }
 
     /// `now` is in Unix milliseconds.
@@ -89,13 +97,16 @@ impl Switchboard {
         let Shared { authority, turn, .. } = &mut self.shared;
         turn.now = now;
         match event {
-            Event::Connected(id, caller) => {
-                self.connections.insert(id, Connection::new(id, caller, authority));
+            Event::Connected(id, caller, seen) => {
+                self.connections.insert(id, Connection::new(id, caller, seen, authority));
             }
             Event::Client(id, line) => self.with(id, |on, cx| on.on_client_line(cx, line)),
+            Event::Unheard(id, request) => self.with(id, |on, cx| on.on_unheard(cx, &request)),
+            Event::Dismissed(caller) => authority.dismiss(turn, &caller),
             Event::Closed(id) => {
                 self.with(id, Connection::close);
                 self.connections.remove(&id);
+                self.deserted.remove(&id);
             }
 
             Event::Upstream(from, line) => {
@@ -188,6 +199,18 @@ impl Switchboard {
         self.connections.get(&id).is_some_and(Connection::has_upstream)
     }
 
+    pub fn take_deserted(&mut self) -> Option<ConnectionId> {
+        self.deserted.pop_first()
+    }
+
+    pub fn seen(&self, id: ConnectionId) -> Seen {
+        self.connections.get(&id).map(Connection::seen).cloned().unwrap_or_default()
+    }
+
+    pub fn held_count(&self) -> usize {
+        self.shared.authority.held_count()
+    }
+
     /// Whether a reply is waiting for its record.
     pub fn awaits_disk(&self, id: ConnectionId) -> bool {
         self.connections.get(&id).is_some_and(Connection::has_steps)
@@ -219,6 +242,9 @@ impl Switchboard {
         connection.set_time(self.shared.turn.now);
         act(connection, &mut self.shared);
         connection.deliver_mail(&mut self.shared);
+        if !connection.has_upstream() && !connection.has_steps() {
+            self.deserted.insert(id);
+        }
         let after = connection.next_wake();
         if before != after {
             before.map(|at| self.wakes.remove(&(at, id)));

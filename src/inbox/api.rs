@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::extract::rejection::{JsonRejection, QueryRejection};
-use axum::extract::{Path, Query, State};
+use axum::extract::{Extension, Path, Query};
 use axum::http::StatusCode;
 use axum::routing::{get, post};
 use axum::{Json, Router};
@@ -24,7 +24,7 @@ const POLL_PATIENCE: Duration = Duration::from_secs(3);
 
 pub struct Desk {
     pub approver: Approver,
-    pub feed: Feed,
+    pub feed: Arc<Feed>,
 }
 
 #[derive(Deserialize)]
@@ -42,7 +42,8 @@ struct Search {
     before: String,
 }
 
-pub fn routes(desk: Desk) -> Router {
+/// Each request must come with its approver's `Arc<Desk>`.
+pub fn routes() -> Router {
     Router::new()
         .route("/api/calls", get(changes))
         .route("/api/calls/{id}", get(request))
@@ -52,10 +53,9 @@ pub fn routes(desk: Desk) -> Router {
         .route("/api/calls/{id}/permit", get(permit_covers))
         .route("/api/permits/{id}/revoke", post(revoke))
         .route("/api/history", get(history))
-        .with_state(Arc::new(desk))
 }
 
-async fn changes(State(desk): State<Arc<Desk>>, Query(poll): Query<Poll>) -> Json<Changes> {
+async fn changes(Extension(desk): Extension<Arc<Desk>>, Query(poll): Query<Poll>) -> Json<Changes> {
     let mut snapshots = desk.feed.snapshots();
     let change = async { drop(snapshots.wait_for(|now| now.version != poll.since).await) };
     let _ = tokio::time::timeout(POLL_PATIENCE, change).await;
@@ -63,21 +63,21 @@ async fn changes(State(desk): State<Arc<Desk>>, Query(poll): Query<Poll>) -> Jso
 }
 
 async fn request(
-    State(desk): State<Arc<Desk>>,
+    Extension(desk): Extension<Arc<Desk>>,
     Path(id): Path<String>,
 ) -> Result<Json<Request>, Refusal> {
     Ok(Json(Request::of(&*desk.call(&id).await?, &desk.approver)))
 }
 
 async fn summary(
-    State(desk): State<Arc<Desk>>,
+    Extension(desk): Extension<Arc<Desk>>,
     Path(id): Path<String>,
 ) -> Result<Json<Summary>, Refusal> {
     Ok(Json(Summary::of(&*desk.call(&id).await?, desk.approver.name())))
 }
 
 async fn history(
-    State(desk): State<Arc<Desk>>,
+    Extension(desk): Extension<Arc<Desk>>,
     search: Result<Query<Search>, QueryRejection>,
 ) -> Result<Json<History>, Refusal> {
     let Query(Search { q, before }) = search?;
@@ -88,7 +88,7 @@ async fn history(
 }
 
 async fn permit_covers(
-    State(desk): State<Arc<Desk>>,
+    Extension(desk): Extension<Arc<Desk>>,
     Path(id): Path<String>,
     terms: Result<Query<PermitTerms>, QueryRejection>,
 ) -> Result<Json<Value>, Refusal> {
@@ -99,7 +99,7 @@ async fn permit_covers(
 }
 
 async fn revoke(
-    State(desk): State<Arc<Desk>>,
+    Extension(desk): Extension<Arc<Desk>>,
     Path(id): Path<String>,
 ) -> Result<Json<PermitInUse>, Refusal> {
     let revoked = desk.approver.revoke(&id).await;
@@ -109,7 +109,7 @@ async fn revoke(
 
 /// The file's text as a JSON string, so that the page saves it without reading its numbers.
 async fn receipt(
-    State(desk): State<Arc<Desk>>,
+    Extension(desk): Extension<Arc<Desk>>,
     Path(id): Path<String>,
 ) -> Result<Json<String>, Refusal> {
     let logs = crate::evidence::audit::default_folder().ok();
@@ -119,11 +119,11 @@ async fn receipt(
 }
 
 async fn vote(
-    State(desk): State<Arc<Desk>>,
+    Extension(desk): Extension<Arc<Desk>>,
     Path(id): Path<String>,
     choice: Result<Json<Choice>, JsonRejection>,
 ) -> Result<Json<Summary>, Refusal> {
-    let Json(choice) = choice.map_err(|bad| Refusal(bad.status(), bad.body_text()))?;
+    let Json(choice) = choice?;
     if choice.permit.is_some() && choice.vote != Vote::Approve {
         let why = "only an approval can give a permit".to_owned();
         return Err(Refusal(StatusCode::UNPROCESSABLE_ENTITY, why));
@@ -144,10 +144,16 @@ impl Desk {
         waiting.map(|(id, _)| id.clone()).collect()
     }
 
+    fn live(&self, id: &str) -> Option<Arc<HeldCall>> {
+        let (snapshots, me) = (self.feed.snapshots(), self.approver.name());
+        let snapshot = snapshots.borrow();
+        let (_, call) = snapshot.calls.get(id).filter(|(_, call)| call.is_put_to(me))?;
+        Some(snapshot.as_seen_by(me, call))
+    }
+
     /// A vote must land on the very call that was shown, so no prefix will do.
     async fn call(&self, id: &str) -> Result<Arc<HeldCall>, Refusal> {
-        let live = self.feed.snapshots().borrow().calls.get(id).map(|(_, call)| call.clone());
-        if let Some(call) = live {
+        if let Some(call) = self.live(id) {
             return Ok(call);
         }
         match self.approver.read(id).await {
@@ -162,6 +168,12 @@ impl Desk {
 
 impl From<QueryRejection> for Refusal {
     fn from(bad: QueryRejection) -> Self {
+        Self(bad.status(), bad.body_text())
+    }
+}
+
+impl From<JsonRejection> for Refusal {
+    fn from(bad: JsonRejection) -> Self {
         Self(bad.status(), bad.body_text())
     }
 }

@@ -8,7 +8,6 @@ const SCRIPT: &str = "text/javascript; charset=utf-8";
 const STYLE: &str = "text/css; charset=utf-8";
 
 const ASSETS: &[(&str, &str, &str)] = &[
-    ("/", "text/html; charset=utf-8", include_str!("assets/index.html")),
     ("/icon.svg", "image/svg+xml", include_str!("assets/icon.svg")),
     ("/wrap.svg", "image/svg+xml", include_str!("assets/wrap.svg")),
     ("/page.css", STYLE, include_str!("assets/page.css")),
@@ -35,12 +34,16 @@ const ASSETS: &[(&str, &str, &str)] = &[
     ("/record.js", SCRIPT, include_str!("assets/record.js")),
     ("/route.js", SCRIPT, include_str!("assets/route.js")),
     ("/secret.js", SCRIPT, include_str!("assets/secret.js")),
+    ("/signin.js", SCRIPT, include_str!("assets/signin.js")),
     ("/status.js", SCRIPT, include_str!("assets/status.js")),
     ("/votes.js", SCRIPT, include_str!("assets/votes.js")),
 ];
 
-pub fn routes() -> Router {
-    ASSETS.iter().fold(Router::new(), |router, &(path, kind, body)| {
+/// `team` is the origin at which a gateway's approvers sign in.
+pub fn routes(team: Option<&str>) -> Router {
+    let body = team.map_or("<body>".to_owned(), |origin| format!(r#"<body data-team="{origin}">"#));
+    let page = axum::response::Html(include_str!("assets/index.html").replacen("<body>", &body, 1));
+    ASSETS.iter().fold(Router::new().route("/", get(page)), |router, &(path, kind, body)| {
         router.route(path, get(([(CONTENT_TYPE, kind)], body)))
     })
 }

@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 use super::Refusal;
 use super::access::Access;
 
-const HEADERS: [(&str, &str); 7] = [
+pub const HEADERS: [(&str, &str); 7] = [
     (
         "content-security-policy",
         "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
@@ -86,7 +86,7 @@ pub async fn require_own_origin(
     }
 }
 
-fn bearer(headers: &HeaderMap) -> &[u8] {
+pub fn bearer(headers: &HeaderMap) -> &[u8] {
     let header = headers.get(AUTHORIZATION);
     header.and_then(|header| header.as_bytes().strip_prefix(b"Bearer ")).unwrap_or_default()
 }

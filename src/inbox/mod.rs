@@ -1,11 +1,12 @@
-//! The web inbox: one approver's calls, served to a browser on this machine.
+//! The web inbox: one approver's calls, served to a browser on this machine. A gateway serves
+//! the same page and routes to many.
 
 mod access;
-mod api;
-mod assets;
+pub mod api;
+pub mod assets;
 mod browser;
 pub mod door;
-mod guard;
+pub mod guard;
 mod passkeys;
 mod port;
 mod view;
@@ -72,7 +73,13 @@ impl Inbox {
             made: watch::Sender::new(None),
         };
         let listeners = [listener].into_iter().chain(twin.ok().flatten()).collect();
-        Ok(Self { listeners, passkeys, browser, guard, desk: api::Desk { approver, feed } })
+        Ok(Self {
+            listeners,
+            passkeys,
+            browser,
+            guard,
+            desk: api::Desk { approver, feed: feed.into() },
+        })
     }
 
     /// Changes whenever a page makes a passkey.
@@ -127,11 +134,12 @@ impl Inbox {
                 ));
             }
         };
-        let app = api::routes(desk)
+        let app = api::routes()
+            .layer(axum::Extension(Arc::new(desk)))
             .merge(passkeys::routes(passkeys))
             .route_layer(from_fn_with_state(guard.clone(), guard::require_secret))
             .merge(guard::routes(guard.clone()))
-            .merge(assets::routes())
+            .merge(assets::routes(None))
             .layer(from_fn_with_state(guard, guard::require_own_origin));
         let serve = |listener: TcpListener| {
             let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
@@ -146,7 +154,7 @@ impl Inbox {
 }
 
 /// A request that was not carried out. The page shows the sentence.
-struct Refusal(StatusCode, String);
+pub struct Refusal(pub StatusCode, pub String);
 
 impl IntoResponse for Refusal {
     fn into_response(self) -> Response {

@@ -100,7 +100,7 @@ async fn announce(
     State(passkeys): State<Arc<Passkeys>>,
     made: Result<Json<Made>, JsonRejection>,
 ) -> Result<Json<Value>, Refusal> {
-    let Json(Made { line }) = made.map_err(|bad| Refusal(bad.status(), bad.body_text()))?;
+    let Json(Made { line }) = made?;
     let Ok(key @ Key::Passkey(_)) = line.parse() else {
         return Err(Refusal(StatusCode::UNPROCESSABLE_ENTITY, "that is no passkey".to_owned()));
     };

@@ -69,6 +69,7 @@ pub struct PermitInUse {
     uses: usize,
     granted_by: Vec<Shown>,
     granted_in: Shown,
+    caller: Option<Shown>,
     host: Option<Shown>,
     project: Option<Shown>,
 }
@@ -156,17 +157,21 @@ struct PermitOffer {
 
 impl Changes {
     pub fn since(version: u64, snapshot: &Snapshot, me: &str) -> Self {
-        let changed = snapshot.calls.values().filter(|(changed_at, _)| *changed_at > version);
+        let changed = snapshot.calls_of(me).filter(|(changed_at, _)| *changed_at > version);
+        let permits =
+            snapshot.permits.iter().filter(|it| it.participants.iter().any(|name| name == me));
         Self {
             version: snapshot.version,
             now: clock::wall_ms(),
             me: shown(me),
             problem: snapshot.problem.as_ref().map(shown),
             problem_kind: snapshot.problem_kind,
-            permits: snapshot.permits.iter().map(PermitInUse::of).collect(),
-            changed: changed.map(|(_, call)| Summary::of(call, me)).collect(),
+            permits: permits.map(PermitInUse::of).collect(),
+            changed: changed
+                .map(|(_, call)| Summary::of(&snapshot.as_seen_by(me, call), me))
+                .collect(),
             kept: (version == 0 || snapshot.pruned_at > version)
-                .then(|| snapshot.calls.keys().map(shown).collect()),
+                .then(|| snapshot.calls_of(me).map(|(_, call)| shown(&call.session_id)).collect()),
         }
     }
 }
@@ -195,6 +200,7 @@ impl PermitInUse {
             uses: *uses,
             granted_by: issued.granted_by.iter().map(shown).collect(),
             granted_in: shown(&issued.granted_in),
+            caller: issued.caller.as_ref().map(|agent| shown(agent.to_string())),
             host: issued.host.as_ref().map(shown),
             project: issued.project.as_ref().map(shown),
         }
@@ -225,7 +231,7 @@ impl Summary {
             id: shown(&call.session_id),
             title: shown(call.title()),
             preview: shown_writing(call.arguments.as_ref().map(preview).unwrap_or_default()),
-            asked_by: shown(&call.asked_by),
+            asked_by: shown(call.asker()),
             state: call.state,
             waits_for_me: call.waits_for(me),
             flaw: call.flaw.as_ref().map(shown),

@@ -7,12 +7,13 @@ use backon::{ConstantBuilder, Retryable};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::timeout;
 use tokio_stream::StreamExt;
-use tonic::metadata::{Ascii, MetadataValue};
+use tonic::metadata::{Ascii, MetadataMap, MetadataValue};
 use tonic::{Request, Response, Status, Streaming};
 
-use super::connections::{Connections, Stub};
+use super::connections::{Connections, Dial, Stub};
 use super::error::{Code, Result, RuntimeError};
 use super::settings::{Location, Settings};
+use crate::model::keys::{Keyring, Published};
 use crate::os::clock;
 use crate::wire;
 use crate::wire::pb::{self, Ack, Envelope, SessionMetadata, stream_session_response};
@@ -21,6 +22,10 @@ use crate::wire::pb::{self, Ack, Envelope, SessionMetadata, stream_session_respo
 pub const SESSION_HEADER: &str = "macp-mcp-session";
 /// Asks a team's runtime whether a name has a token. Its reply has `yes` or `no` under this header.
 pub const KNOWS_HEADER: &str = "macp-mcp-knows";
+/// In a team's runtime's reply about a session: those participants who have lost their access.
+pub const REVOKED_HEADER: &str = "macp-mcp-revoked";
+/// The identity that reads every session of a runtime in its own process. No token can stand for it.
+pub const OBSERVER: &str = "the observer";
 /// How many ended sessions, the newest, a runtime that we host has in its list.
 pub const LISTED_ENDED_SESSIONS: usize = 1000;
 const RPC_DEADLINE: Duration = Duration::from_secs(10);
@@ -39,7 +44,9 @@ pub struct Client {
 struct Shared {
     identity: String,
     authorization: MetadataValue<Ascii>,
-    connections: Connections,
+    /// Its runtime knows people, and so may have their keys, or revoke them.
+    is_in_team: bool,
+    connections: Arc<Connections>,
     rpc_slots: Semaphore,
 }
 
@@ -54,14 +61,30 @@ impl Client {
     }
 
     pub(crate) fn new(settings: &Settings) -> Self {
-        let bearer = settings.token.as_ref().unwrap_or(&settings.agent_id);
+        let connections = Connections::new(settings.runtime.clone(), None);
+        Self::over(connections.into(), &settings.agent_id, settings.token.as_deref())
+    }
+
+    /// For a runtime in this process, which takes our word for who we are.
+    pub(crate) fn in_process(identity: &str, known_as: Location, dial: Dial) -> Self {
+        Self::over(Connections::new(known_as, Some(dial)).into(), identity, Some(identity))
+    }
+
+    /// Another identity on the same connections to a runtime in this process.
+    pub(crate) fn acting_as(&self, identity: &str) -> Self {
+        Self::over(self.shared.connections.clone(), identity, Some(identity))
+    }
+
+    fn over(connections: Arc<Connections>, identity: &str, token: Option<&str>) -> Self {
+        let bearer = token.unwrap_or(identity);
         let mut authorization: MetadataValue<Ascii> =
             format!("Bearer {bearer}").parse().expect("settings hold a printable bearer value");
         authorization.set_sensitive(true);
         let shared = Shared {
-            identity: settings.agent_id.clone(),
+            identity: identity.to_owned(),
             authorization,
-            connections: Connections::new(settings.runtime.clone()),
+            is_in_team: token.is_some(),
+            connections,
             rpc_slots: Semaphore::new(CONCURRENT_RPCS),
         };
         Self { shared: Arc::new(shared), outage_patience: 0, rate_limit_patience: 0 }
@@ -140,9 +163,25 @@ impl Client {
     }
 
     pub(crate) async fn metadata(&self, session_id: &str) -> Result<SessionMetadata> {
+        Ok(self.metadata_and_revoked(session_id).await?.0)
+    }
+
+    /// Those of its participants who have lost their access. Only a team's runtime is asked.
+    pub(crate) async fn revoked_in(&self, session_id: &str) -> Result<Vec<String>> {
+        match self.shared.is_in_team {
+            true => Ok(self.metadata_and_revoked(session_id).await?.1),
+            false => Ok(Vec::new()),
+        }
+    }
+
+    pub(crate) async fn metadata_and_revoked(
+        &self,
+        session_id: &str,
+    ) -> Result<(SessionMetadata, Vec<String>)> {
         let message = pb::GetSessionRequest { session_id: session_id.into() };
         self.call(session_id, message, |mut stub, request| async move {
-            Ok(stub.get_session(request).await?.into_inner().metadata.unwrap_or_default())
+            let (headers, reply, _) = stub.get_session(request).await?.into_parts();
+            Ok((reply.metadata.unwrap_or_default(), revoked(&headers)))
         })
         .await
     }
@@ -167,14 +206,22 @@ impl Client {
     /// The history after its first `skip` messages. Closing our side of the stream makes the
     /// runtime end it exactly there, so no idle wait is needed.
     pub(crate) async fn replay(&self, session_id: &str, skip: u64) -> Result<Vec<Envelope>> {
+        Ok(self.replay_and_revoked(session_id, skip).await?.0)
+    }
+
+    pub(crate) async fn replay_and_revoked(
+        &self,
+        session_id: &str,
+        skip: u64,
+    ) -> Result<(Vec<Envelope>, Vec<String>)> {
         self.call(session_id, subscription(session_id, skip), |mut stub, request| async move {
-            let mut stream =
-                stub.stream_session(request.map(tokio_stream::once)).await?.into_inner();
+            let (headers, mut stream, _) =
+                stub.stream_session(request.map(tokio_stream::once)).await?.into_parts();
             let mut history = Vec::new();
             while let Some(envelope) = next_envelope(&mut stream).await? {
                 history.push(envelope);
             }
-            Ok(history)
+            Ok((history, revoked(&headers)))
         })
         .await
     }
@@ -212,6 +259,27 @@ impl Client {
             Ok(stub.get_receipt_keys(request).await?.into_inner().jwks_json)
         })
         .await
+    }
+
+    /// `listed`, with the passkeys that `approvers` have enrolled. A runtime in another process could
+    /// enrol a key of its own, so it adds none for someone whose keys are listed.
+    pub(crate) async fn with_enrolled_keys(
+        &self,
+        listed: &Keyring,
+        approvers: &[String],
+    ) -> Result<Keyring> {
+        if !self.shared.is_in_team {
+            return Ok(listed.clone());
+        }
+        let published = match self.receipt_keys().await {
+            Err(error) if error.is_outage() => return Err(error),
+            keys => {
+                serde_json::from_str::<Published>(&keys.unwrap_or_default()).unwrap_or_default()
+            }
+        };
+        let is_ours = self.shared.connections.is_in_process();
+        let open = approvers.iter().filter(|name| is_ours || listed.of(name).is_none());
+        Ok(listed.with(&published.approvers.among(&open.cloned().collect::<Vec<_>>())))
     }
 
     /// `None` from a runtime that does not say, or has no tokens.
@@ -314,6 +382,11 @@ impl SessionWatch {
             }
         }
     }
+}
+
+fn revoked(headers: &MetadataMap) -> Vec<String> {
+    let names = headers.get(REVOKED_HEADER).and_then(|names| names.to_str().ok());
+    names.unwrap_or_default().split_whitespace().map(str::to_owned).collect()
 }
 
 fn subscription(session_id: &str, skip: u64) -> pb::StreamSessionRequest {

@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
 use hyper_util::rt::TokioIo;
+use tokio::io::DuplexStream;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tonic::transport::{Certificate, Channel, ClientTlsConfig, Endpoint};
 
@@ -20,17 +21,23 @@ const MAX_MESSAGE_BYTES: usize = 128 << 20;
 
 pub type Stub = MacpRuntimeServiceClient<Channel>;
 
+/// Opens a connection to a runtime in this process.
+pub type Dial = Arc<dyn Fn() -> DuplexStream + Send + Sync>;
+
 pub struct Connections {
     location: Location,
+    /// With it, `location` is only what others call the runtime.
+    dial: Option<Dial>,
     endpoint: OnceLock<Result<Endpoint>>,
     short_calls: OnceLock<Stub>,
     long_streams: Mutex<Vec<(Stub, Arc<Semaphore>)>>,
 }
 
 impl Connections {
-    pub fn new(location: Location) -> Self {
+    pub fn new(location: Location, dial: Option<Dial>) -> Self {
         Self {
             location,
+            dial,
             endpoint: OnceLock::new(),
             short_calls: OnceLock::new(),
             long_streams: Mutex::default(),
@@ -39,6 +46,10 @@ impl Connections {
 
     pub fn location(&self) -> &Location {
         &self.location
+    }
+
+    pub fn is_in_process(&self) -> bool {
+        self.dial.is_some()
     }
 
     pub fn for_short_call(&self) -> Result<Stub> {
@@ -78,9 +89,12 @@ impl Connections {
     }
 
     fn connect(&self, endpoint: &Endpoint) -> Stub {
-        let channel = match self.location.clone() {
-            Location::Remote { .. } => endpoint.connect_lazy(),
-            Location::Embedded { home, program } => {
+        let channel = match (self.dial.clone(), self.location.clone()) {
+            (Some(dial), _) => endpoint.connect_with_connector_lazy(tower::service_fn(move |_| {
+                std::future::ready(std::io::Result::Ok(TokioIo::new(dial())))
+            })),
+            (None, Location::Remote { .. }) => endpoint.connect_lazy(),
+            (None, Location::Embedded { home, program }) => {
                 endpoint.connect_with_connector_lazy(tower::service_fn(move |_| {
                     let (home, program) = (home.clone(), program.clone());
                     async move { launch::connect(&home, &program).await.map(TokioIo::new) }

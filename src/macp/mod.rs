@@ -7,6 +7,9 @@ pub mod launch;
 pub mod session;
 mod settings;
 
-pub use self::client::{Client, KNOWS_HEADER, LISTED_ENDED_SESSIONS, SESSION_HEADER};
+pub use self::client::{
+    Client, KNOWS_HEADER, LISTED_ENDED_SESSIONS, OBSERVER, REVOKED_HEADER, SESSION_HEADER,
+};
+pub use self::connections::Dial;
 pub use self::error::{Code, Result, RuntimeError};
-pub use self::settings::{Location, Settings};
+pub use self::settings::{Location, Settings, Transport};

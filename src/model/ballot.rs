@@ -4,7 +4,7 @@ use prost::Message;
 use serde::{Deserialize, Serialize};
 
 use crate::model::permit::PermitTerms;
-use crate::model::signature::{Seal, Signature};
+use crate::model::signature::{Seal, Signature, Unproven};
 use crate::wire::pb::{Envelope, decision, quorum};
 use crate::{text, wire};
 
@@ -143,6 +143,10 @@ impl Ballot {
         matches!(self.seal, Some(Seal::Void(_)))
     }
 
+    pub fn is_revoked(&self) -> bool {
+        self.seal == Some(Seal::Void(Unproven::Revoked))
+    }
+
     /// For a ballot whose signature is only someone's word.
     pub fn without_signature(mut self) -> Self {
         self.seal.take_if(|seal| matches!(seal, Seal::Signature(_)));
@@ -156,6 +160,7 @@ impl Ballot {
             None => format!("{voter} {verb}"),
             Some(Seal::Signature(_)) => format!("{voter} {verb} (signed)"),
             Some(Seal::Unverified(_)) => format!("{voter} {verb} (not signed)"),
+            Some(Seal::Void(Unproven::Revoked)) => format!("{voter} was revoked, and has no vote"),
             Some(Seal::Void(_)) => format!("{voter}'s approval is void"),
         }
     }
@@ -217,7 +222,7 @@ impl Cast {
 impl std::fmt::Display for Ballot {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.write_str(&self.act())?;
-        if let Some(Seal::Void(why)) = self.seal {
+        if let Some(Seal::Void(why)) = self.seal.as_ref().filter(|_| !self.is_revoked()) {
             return write!(f, ", and has spent their vote: {why}");
         }
         self.permit.iter().try_for_each(|terms| write!(f, ", with a permit {terms}"))?;

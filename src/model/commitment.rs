@@ -5,6 +5,7 @@ use prost::encoding::{self, DecodeContext, WireType};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use crate::model::Agent;
 use crate::model::permit::Permit;
 use crate::model::tally::{Ballot, Tally};
 use crate::wire::json;
@@ -73,6 +74,8 @@ pub struct Reason {
     pub audit: Option<Anchor>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub permit: Option<Permit>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub caller: Option<Agent>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -90,7 +93,7 @@ pub struct Anchor {
 }
 
 impl Reason {
-    pub fn new(tally: &Tally, audit: Option<Anchor>) -> Self {
+    pub fn new(tally: &Tally, caller: Option<Agent>, audit: Option<Anchor>) -> Self {
         Self {
             format: ReasonFormat::V1,
             context_id: tally.call().context_id().to_owned(),
@@ -99,12 +102,18 @@ impl Reason {
             ballots: tally.ballots().to_vec(),
             audit,
             permit: None,
+            caller,
         }
     }
 
     /// `None` for the free text that a twin writes.
     pub fn parse(text: &str) -> Option<Self> {
         serde_json::from_str(text).ok()
+    }
+
+    /// Those whose ballots it leaves out, because they had lost their access.
+    pub fn revoked(&self) -> Vec<String> {
+        self.ballots.iter().filter(|it| it.is_revoked()).map(|it| it.voter.clone()).collect()
     }
 
     pub fn to_text(&self) -> String {

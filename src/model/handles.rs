@@ -1,19 +1,8 @@
 //! Names that cannot be taken for one another.
 
 use std::fmt;
-use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-
-/// Whose call it is. An approval belongs to its caller and its call together.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Caller(Arc<str>);
-
-impl Caller {
-    pub fn new(name: &str) -> Self {
-        Self(name.into())
-    }
-}
 
 /// One client's stay at a gate. A caller may have several, at once or in turn.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

@@ -2,6 +2,7 @@
 
 mod ballot;
 pub mod call;
+mod caller;
 pub mod commitment;
 mod handles;
 pub mod keys;
@@ -14,6 +15,7 @@ mod source;
 pub mod tally;
 pub mod target;
 
-pub use self::handles::{CallNumber, Caller, ConnectionId, ServerId, Upstream};
+pub use self::caller::{Agent, Caller};
+pub use self::handles::{CallNumber, ConnectionId, ServerId, Upstream};
 pub use self::outcome::{EffectKind, Outcome};
 pub use self::source::{GateRun, Source};

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
+use super::Agent;
 use crate::text;
 
 /// Each use is a message in the permit's session, which the runtime keeps in memory.
@@ -58,6 +59,8 @@ pub struct Issued {
     pub gate_run: String,
     pub host: Option<String>,
     pub project: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub caller: Option<Agent>,
 }
 
 impl Bound {

@@ -111,6 +111,18 @@ impl Poll<'_> {
     }
 }
 
+impl Checked {
+    pub fn voter(&self) -> &str {
+        &self.0.voter
+    }
+
+    /// What stands in the place of any ballot of someone who has lost their access.
+    pub fn revoked(voter: &str) -> Self {
+        let seal = Some(Seal::Void(Unproven::Revoked));
+        Self(Ballot { seal, ..Ballot::new(voter, Vote::Abstain, "") })
+    }
+}
+
 impl From<Checked> for Ballot {
     fn from(checked: Checked) -> Self {
         checked.0
@@ -120,6 +132,10 @@ impl From<Checked> for Ballot {
 impl BallotBox {
     pub fn put(&mut self, ballot: Checked) {
         self.0.push(ballot.0);
+    }
+
+    pub fn empty(&mut self) -> impl Iterator<Item = Checked> + use<> {
+        std::mem::take(&mut self.0).into_iter().map(Checked)
     }
 }
 

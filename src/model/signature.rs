@@ -35,7 +35,7 @@ pub struct Assertion {
 #[serde(rename_all = "snake_case")]
 pub enum Seal {
     Signature(Box<Signature>),
-    /// It was cast as an approval, and stands as an abstention.
+    /// It was cast as an approval, or its voter was revoked. It stands as an abstention.
     Void(Unproven),
     /// A rejection or an abstention, which counts without proof because it can release nothing.
     Unverified(Unproven),
@@ -55,6 +55,8 @@ pub enum Unproven {
     NoUserVerification,
     #[error("it was signed at another origin than the policy lists")]
     OtherOrigin,
+    #[error("their access was revoked before the call was decided")]
+    Revoked,
 }
 
 impl Signed {

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::CallNumber;
+use super::{Agent, CallNumber};
 use crate::wire;
 use crate::wire::pb::SessionStartPayload;
 
@@ -13,6 +13,8 @@ pub struct GateRun {
     pub id: String,
     /// The folder in which it was started.
     pub project: Option<String>,
+    /// The origin at which a gateway serves its approvers.
+    pub inbox: Option<String>,
 }
 
 impl GateRun {
@@ -21,7 +23,11 @@ impl GateRun {
         let id = format!("{}-{}", jiff::Timestamp::now().strftime("%Y%m%dT%H%M%SZ"), &random[..8]);
         // A host with no project starts its servers at the root.
         let folder = std::env::current_dir().ok().filter(|folder| folder.parent().is_some());
-        Self { id, project: folder.map(|folder| folder.display().to_string()) }
+        Self { id, project: folder.map(|folder| folder.display().to_string()), inbox: None }
+    }
+
+    pub fn link_to(&self, session_id: &str) -> Option<String> {
+        self.inbox.as_ref().map(|inbox| format!("{inbox}/#call={session_id}"))
     }
 }
 
@@ -40,6 +46,8 @@ pub struct Source {
     /// The server's `destructiveHint` for the tool.
     #[serde(default)]
     pub destructive: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub caller: Option<Agent>,
 }
 
 impl Source {

@@ -11,7 +11,7 @@ pub use super::ballot::{
 use crate::model::call::Call;
 use crate::model::keys::Keyring;
 use crate::model::permit::Permit;
-use crate::model::poll::{BallotBox, Poll, Sitting};
+use crate::model::poll::{BallotBox, Checked, Poll, Sitting};
 use crate::wire;
 use crate::wire::pb::{Envelope, SessionStartPayload};
 
@@ -31,6 +31,27 @@ pub struct Approval {
     pub(crate) permit_ms: Option<u64>,
     pub(crate) policy_version: String,
     pub(crate) description: Option<String>,
+    /// Set only in a rule, whose approvers then depend on the caller.
+    pub(crate) owner: Option<OwnerTerms>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct OwnerTerms {
+    /// Otherwise the owner is excluded.
+    pub is_asked: bool,
+    /// As the rule gives it.
+    pub threshold: Option<usize>,
+}
+
+/// Why a rule has nobody to ask about one caller's call.
+#[derive(Debug, thiserror::Error)]
+pub enum NoApprovers {
+    #[error("it asks the caller's owner, and this caller has none")]
+    NoOwner,
+    #[error("it excludes the caller's owner, {0}, which leaves too few approvers")]
+    TooFew(String),
+    #[error("it asks the caller's owner, {0}, and too few others to reach its threshold")]
+    Overlap(String),
 }
 
 /// Why approvers and a threshold cannot decide anything.
@@ -70,21 +91,56 @@ impl Approval {
                 permit_ms: None,
                 policy_version: wire::DEFAULT_POLICY_VERSION.to_owned(),
                 description: None,
+                owner: None,
             });
         };
         Err(ApprovalError { field, why })
     }
 
+    /// What this rule asks for when its caller belongs to `owner`. `keys` are those of all who sign.
+    pub(crate) fn for_owner(
+        self: &Arc<Self>,
+        owner: Option<&str>,
+        keys: &Keyring,
+    ) -> Result<Arc<Self>, NoApprovers> {
+        let Some(OwnerTerms { is_asked, threshold }) = self.owner else { return Ok(self.clone()) };
+        let mut approvers = self.approvers.clone();
+        // `Alice` must not be a way round the exclusion of `alice`, or round her keys.
+        let is_owner = |name: &String| owner.is_some_and(|it| it.eq_ignore_ascii_case(name));
+        match owner {
+            None if is_asked => return Err(NoApprovers::NoOwner),
+            Some(_) if !is_asked => approvers.retain(|name| !is_owner(name)),
+            Some(owner) if !approvers.iter().any(is_owner) => {
+                let signer = keys.iter().map(|(name, _)| name).find(|name| is_owner(name));
+                approvers.push(signer.map_or(owner, String::as_str).to_owned());
+            }
+            _ => {}
+        }
+        let short = if is_asked { NoApprovers::Overlap } else { NoApprovers::TooFew };
+        let Self { approvers, threshold, .. } = Self::new(self.mode, approvers, threshold)
+            .map_err(|_| short(owner.unwrap_or_default().to_owned()))?;
+        let keys = keys.among(&approvers);
+        Ok(Arc::new(Self { approvers, threshold, keys, owner: None, ..Self::clone(self) }))
+    }
+
     /// How many of the approvals that pass a call are signed, at the least.
     pub(crate) fn signatures_needed(&self) -> usize {
         let unsigned = self.approvers.iter().filter(|name| self.keys.of(name).is_none()).count();
-        self.threshold.saturating_sub(unsigned)
+        self.threshold.saturating_sub(unsigned + usize::from(self.asks_owner()))
+    }
+
+    pub(crate) fn asks_owner(&self) -> bool {
+        self.owner.is_some_and(|owner| owner.is_asked)
     }
 
     /// Such as `2 of alice, bob, carol`.
     pub(crate) fn summary(&self) -> String {
         let veto = if self.veto { ", each with a veto" } else { "" };
-        format!("{} of {}{veto}", self.threshold, self.approvers.join(", "))
+        let owner = self.asks_owner().then_some("the caller's owner");
+        let names: Vec<_> = self.approvers.iter().map(String::as_str).chain(owner).collect();
+        let is_excluded = self.owner.is_some() && !self.asks_owner();
+        let excluded = if is_excluded { ", but not the caller's owner" } else { "" };
+        format!("{} of {}{excluded}{veto}", self.threshold, names.join(", "))
     }
 }
 
@@ -151,6 +207,34 @@ impl Tally {
         let is_awaited = self.awaited().any(|name| *name == envelope.sender);
         let ballot = is_awaited.then(|| poll.read(envelope)).flatten();
         ballot.map(|ballot| self.ballots.put(ballot)).is_some()
+    }
+
+    /// Takes these approvers' votes away, cast or not, and says whether that is news. The count is
+    /// then as if that had come before every ballot, so it does not matter when it is learnt.
+    pub(crate) fn revoke(&mut self, names: &[String]) -> bool {
+        let known = self.revoked();
+        let is_out = |name: &&String| names.contains(name) || known.contains(name);
+        let out: Vec<_> = self.approval.approvers.iter().filter(is_out).cloned().collect();
+        if out == known {
+            return false;
+        }
+        let cast = self.ballots.empty();
+        out.iter().for_each(|name| self.ballots.put(Checked::revoked(name)));
+        for ballot in cast.filter(|ballot| !out.iter().any(|name| name == ballot.voter())) {
+            if self.verdict().is_none() {
+                self.ballots.put(ballot);
+            }
+        }
+        true
+    }
+
+    pub(crate) fn revoked(&self) -> Vec<String> {
+        self.ballots.iter().filter(|it| it.is_revoked()).map(|it| it.voter.clone()).collect()
+    }
+
+    /// For a count that has no ballots yet.
+    pub(crate) fn with_keys(&self, keys: Keyring) -> Self {
+        Self::new(self.call.clone(), Approval { keys, ..Approval::clone(&self.approval) })
     }
 
     /// Quorum mode takes no Commitment against a call while, by its own count, the threshold is

@@ -14,10 +14,10 @@ pub use self::desktop::Desktop;
 pub use self::drift::{Drift, DriftKind};
 pub use self::drift_note::{DriftNote, NoteWriter};
 pub use self::webhook::{Webhook, WebhookError};
-use crate::model::Outcome;
 use crate::model::call::Call;
 use crate::model::permit::Issued;
 use crate::model::tally::{Approval, Ballot};
+use crate::model::{Agent, Outcome};
 use crate::policy::Policy;
 
 #[derive(Debug)]
@@ -25,6 +25,7 @@ pub enum Event {
     /// Approvers can now vote on the call.
     Held {
         call: Arc<Call>,
+        caller: Option<Agent>,
         approval: Arc<Approval>,
         session_id: String,
         expires_at: i64,
@@ -32,6 +33,7 @@ pub enum Event {
     /// Its session is over.
     Decided {
         call: Arc<Call>,
+        caller: Option<Agent>,
         session_id: String,
         ballots: Vec<Ballot>,
         verdict: Verdict,
@@ -40,6 +42,7 @@ pub enum Event {
     /// It needs no decision of its own.
     Permitted {
         call: Arc<Call>,
+        caller: Option<Agent>,
         permit: String,
     },
     PermitEnded {
@@ -54,6 +57,7 @@ pub enum Event {
     Refused {
         server: String,
         tool: String,
+        caller: Option<Agent>,
         why: String,
     },
     /// It was approved, or with no session of its own permitted, and failed a later check.
@@ -92,6 +96,16 @@ pub enum Verdict {
     Covered {
         permit: String,
     },
+}
+
+impl Verdict {
+    pub fn name(&self) -> String {
+        match self {
+            Self::Approved { .. } => "approved".to_owned(),
+            Self::Refused { outcome, .. } => outcome.to_string(),
+            Self::Covered { .. } => "permitted".to_owned(),
+        }
+    }
 }
 
 /// A sink never makes the gate wait: what it has no room for, it drops.

@@ -13,8 +13,9 @@ use reqwest::{Url, redirect};
 use serde_json::{Value, json};
 
 use super::drift::{Drift, REVIEW, Untold};
-use super::{Event, Sink, Verdict};
+use super::{Event, Sink};
 use crate::model::call::Call;
+use crate::model::{Agent, GateRun};
 use crate::os::{clock, env};
 use crate::text;
 
@@ -32,6 +33,7 @@ pub struct Webhook {
     queue: SyncSender<Message>,
     /// Disconnects when the thread has nothing more to send.
     finished: Receiver<()>,
+    run: GateRun,
 }
 
 enum Message {
@@ -52,7 +54,7 @@ pub enum WebhookError {
 }
 
 impl Webhook {
-    pub fn from_variable(name: &str) -> Result<Self, WebhookError> {
+    pub fn from_variable(name: &str, run: &GateRun) -> Result<Self, WebhookError> {
         if name.contains("://") {
             return Err(WebhookError::UrlGiven);
         }
@@ -77,10 +79,18 @@ impl Webhook {
                 }
             }
         });
-        Ok(Self { queue, finished })
+        Ok(Self { queue, finished, run: run.clone() })
     }
 
-    fn send(&self, text: String, mut details: Value, call: &Call, session_id: &str) {
+    fn send(
+        &self,
+        text: String,
+        mut details: Value,
+        (call, caller): (&Call, &Option<Agent>),
+        session_id: &str,
+    ) {
+        caller.iter().for_each(|caller| details["caller"] = json!(caller));
+        self.run.link_to(session_id).into_iter().for_each(|link| details["url"] = link.into());
         details["session_id"] = session_id.into();
         details["server"] = call.server().into();
         details["tool"] = call.tool().into();
@@ -96,19 +106,22 @@ impl Webhook {
 
 impl Sink for Webhook {
     fn hear(&self, event: &Event) {
-        let name = |call: &Call| {
+        let name = |call: &Call, caller: &Option<Agent>| {
+            let from = caller.as_ref().map(|it| format!(" from {it}")).unwrap_or_default();
             without_links(&format!(
-                "{}/{}",
+                "{}/{}{from}",
                 call.server(),
                 text::shorten(call.tool(), MAX_NAME_CHARS)
             ))
         };
         match event {
-            Event::Held { call, approval, session_id, expires_at } => {
+            Event::Held { call, caller, approval, session_id, expires_at } => {
                 let command = format!("macp-mcp approvals show {session_id}");
                 let (who, by) = (approval.summary(), text::timestamp(*expires_at));
-                let text =
-                    for_slack(&format!("Approval needed for {}: {who}, by {by}.", name(call)));
+                let text = for_slack(&format!(
+                    "Approval needed for {}: {who}, by {by}.",
+                    name(call, caller)
+                ));
                 let details = json!({
                     "event": "held",
                     "approvers": approval.approvers,
@@ -116,14 +129,11 @@ impl Sink for Webhook {
                     "expires_at_unix_ms": expires_at,
                     "command": command,
                 });
-                self.send(format!("{text} Run `{command}`"), details, call, session_id);
+                let how = self.run.link_to(session_id).unwrap_or(format!("Run `{command}`"));
+                self.send(format!("{text} {how}"), details, (call, caller), session_id);
             }
-            Event::Decided { call, session_id, ballots, verdict } => {
-                let outcome = match verdict {
-                    Verdict::Approved { .. } => "approved".to_owned(),
-                    Verdict::Refused { outcome, .. } => outcome.to_string(),
-                    Verdict::Covered { .. } => "permitted".to_owned(),
-                };
+            Event::Decided { call, caller, session_id, ballots, verdict } => {
+                let outcome = verdict.name();
                 // Reasons are left out, because they may quote the arguments.
                 let votes: String = ballots
                     .iter()
@@ -132,11 +142,12 @@ impl Sink for Webhook {
                         format!(" {}{permit}.", b.act())
                     })
                     .collect();
-                let text = format!("{}: {outcome}.{votes} Session {session_id}.", name(call));
+                let text =
+                    format!("{}: {outcome}.{votes} Session {session_id}.", name(call, caller));
                 self.send(
                     for_slack(&text),
                     json!({"event": "decided", "outcome": outcome}),
-                    call,
+                    (call, caller),
                     session_id,
                 );
             }

@@ -25,8 +25,12 @@ pub type Output = Box<dyn AsyncWrite + Send + Unpin>;
 
 /// Before an HTTP client is built.
 pub fn prepare_tls() {
-    #[expect(deprecated, reason = "tonic uses ring too, and the alternative is a second C library")]
-    let _ = rustls::crypto::ring::default_provider().install_default();
+    let _ = tls_provider().install_default();
+}
+
+#[expect(deprecated, reason = "tonic uses ring too, and the alternative is a second C library")]
+pub fn tls_provider() -> rustls::crypto::CryptoProvider {
+    rustls::crypto::ring::default_provider()
 }
 
 /// Opens a file that exists only to be locked.

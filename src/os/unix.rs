@@ -1,5 +1,6 @@
 use std::fs::{self, DirBuilder, File, OpenOptions, Permissions};
 use std::io;
+use std::ops::ControlFlow;
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::fs::{DirBuilderExt, FileTypeExt, MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::Path;
@@ -83,14 +84,23 @@ pub fn discard_typed_input() {
 
 /// Listens from now on, and completes when the process is asked to end.
 pub fn termination() -> io::Result<impl Future<Output = ()>> {
+    service_termination(|| ControlFlow::Break(()))
+}
+
+/// As [`termination`], for a service, to which a hangup may mean "read your files again".
+pub fn service_termination(
+    on_hangup: impl Fn() -> ControlFlow<()>,
+) -> io::Result<impl Future<Output = ()>> {
     let mut terminate = signal(SignalKind::terminate())?;
     let mut interrupt = signal(SignalKind::interrupt())?;
     let mut hangup = signal(SignalKind::hangup())?;
     Ok(async move {
-        tokio::select! {
-            _ = terminate.recv() => {}
-            _ = interrupt.recv() => {}
-            _ = hangup.recv() => {}
+        loop {
+            tokio::select! {
+                _ = terminate.recv() => return,
+                _ = interrupt.recv() => return,
+                _ = hangup.recv() => if on_hangup().is_break() { return },
+            }
         }
     })
 }
@@ -114,11 +124,11 @@ pub fn detach() {
     let _ = process::setsid();
 }
 
-/// A busy runtime has a connection for each hundred held calls, and macOS allows 256 files.
-pub fn allow_many_files() {
+/// As far as the system lets it.
+pub fn allow_files(wanted: u64) {
     let mut limit = process::getrlimit(process::Resource::Nofile);
-    if limit.current.is_some_and(|current| current < 4096) {
-        limit.current = Some(limit.maximum.unwrap_or(4096).min(4096));
+    if limit.current.is_some_and(|current| current < wanted) {
+        limit.current = Some(limit.maximum.unwrap_or(wanted).min(wanted));
         let _ = process::setrlimit(process::Resource::Nofile, limit);
     }
 }

@@ -86,6 +86,13 @@ pub fn termination() -> io::Result<impl Future<Output = ()>> {
     })
 }
 
+/// There is no hangup here.
+pub fn service_termination(
+    _: impl Fn() -> std::ops::ControlFlow<()>,
+) -> io::Result<impl Future<Output = ()>> {
+    termination()
+}
+
 pub fn as_process_tree(command: &mut CommandWrap) {
     command.wrap(JobObject);
 }
@@ -99,7 +106,7 @@ pub fn spawn_detached(command: &mut std::process::Command) -> io::Result<std::pr
 
 pub fn detach() {}
 
-pub fn allow_many_files() {}
+pub fn allow_files(_: u64) {}
 
 pub type Accepted = NamedPipeServer;
 pub type LocalStream = NamedPipeClient;

@@ -3,12 +3,14 @@
 use std::cell::OnceCell;
 
 use super::Seen;
+use crate::model::Caller;
 use crate::model::call::{self, Call, CallError};
 use crate::wire::json::Canonical;
 
 pub struct Facts<'a> {
     pub server: &'a str,
     pub tool: &'a str,
+    pub caller: &'a Caller,
     pub seen: &'a Seen,
     arguments: &'a str,
     /// Most calls meet no condition, approver or log, and never pay for this.
@@ -17,8 +19,13 @@ pub struct Facts<'a> {
 
 impl<'a> Facts<'a> {
     /// `arguments` is JSON text.
-    pub fn new(server: &'a str, tool: &'a str, arguments: &'a str, seen: &'a Seen) -> Self {
-        Self { server, tool, seen, arguments, canonical: OnceCell::new() }
+    pub fn new(
+        server: &'a str,
+        tool: &'a str,
+        arguments: &'a str,
+        (caller, seen): (&'a Caller, &'a Seen),
+    ) -> Self {
+        Self { server, tool, caller, seen, arguments, canonical: OnceCell::new() }
     }
 
     pub fn arguments(&self) -> Result<&Canonical, CallError> {

@@ -17,7 +17,7 @@ use super::{
     Version,
 };
 use crate::model::keys::Keyring;
-use crate::model::tally::{Approval, Mode};
+use crate::model::tally::{Approval, Mode, OwnerTerms};
 use crate::wire::contract::policy::*;
 use crate::wire::json;
 
@@ -138,6 +138,7 @@ struct ApprovalFields {
     policy_version: Option<String>,
     description: Option<String>,
     veto: bool,
+    owner: Option<RuleV2Owner>,
 }
 
 impl ApprovalFields {
@@ -151,7 +152,10 @@ impl ApprovalFields {
             ));
         }
         let threshold = self.threshold.map(|count| count.get().try_into().unwrap_or(usize::MAX));
-        let base = Approval::new(self.mode, self.participants, threshold)
+        let is_asked = self.owner == Some(RuleV2Owner::Ask);
+        // The owner counts towards the bounds, and has no name until a call comes.
+        let with_owner = self.participants.iter().cloned().chain(is_asked.then(String::new));
+        let base = Approval::new(self.mode, with_owner.collect(), threshold)
             .map_err(|error| Flaw::at(error.field, error.why))?;
         let ttl_ms = self.ttl_ms.map_or(base.ttl_ms, NonZeroU64::get);
         let permit_ms = self.permit_ms.map(NonZeroU64::get);
@@ -165,6 +169,8 @@ impl ApprovalFields {
             ttl_ms,
             permit_ms,
             keys: keys.among(&base.approvers),
+            approvers: self.participants,
+            owner: self.owner.map(|_| OwnerTerms { is_asked, threshold }),
             veto: self.veto,
             description: self.description,
             policy_version: self.policy_version.unwrap_or_else(|| base.policy_version.clone()),
@@ -207,6 +213,7 @@ fn version_1(file: PolicyV1, digest: String, gate_id: &str) -> Result<Policy, Fl
             policy_version: rule.policy_version.map(String::from),
             description: description.clone(),
             veto: false,
+            owner: None,
         };
         Ok(Rule {
             server: None,
@@ -287,6 +294,7 @@ fn rule_2(rule: RuleV2, people: &People, servers: &[Server], gate_id: &str) -> R
         ("permit_ms", rule.permit_ms.is_some()),
         ("policy_version", rule.policy_version.is_some()),
         ("veto", rule.veto.is_some()),
+        ("owner", rule.owner.is_some()),
     ];
     let effect = match (rule.effect, approval_fields.iter().find(|(_, given)| *given)) {
         (RuleV2Effect::Approve, _) => ApprovalFields {
@@ -302,6 +310,7 @@ fn rule_2(rule: RuleV2, people: &People, servers: &[Server], gate_id: &str) -> R
             policy_version: rule.policy_version.map(String::from),
             description: description.clone(),
             veto: rule.veto.unwrap_or(false),
+            owner: rule.owner,
         }
         .into_effect(gate_id, &people.keys)?,
         (effect, Some((field, _))) => {

@@ -28,6 +28,7 @@ pub(super) fn server(
         timeout_ms: spec.timeout_ms.map(NonZeroU64::get),
         wrapped: spec.wrapped.unwrap_or(false),
         optional: spec.optional.unwrap_or(false),
+        shared: spec.shared.unwrap_or(false),
         pins: None,
         way: match (&spec.url, &spec.url_env) {
             (None, None) => Way::Process(process(spec, alone, folder)?),

@@ -38,7 +38,7 @@ pub use self::start::StartFault;
 use crate::model::call::Call;
 use crate::model::keys::Keyring;
 use crate::model::tally::Approval;
-use crate::model::{EffectKind, ServerId};
+use crate::model::{Caller, EffectKind, ServerId};
 
 /// The label of a result whose rule gives none.
 pub const UNKNOWN_LABEL: &str = "unknown";
@@ -264,7 +264,7 @@ impl Policy {
     }
 
     /// What decides the held `call` for each `seen` that it can have met, with `inside` read as `under`.
-    pub fn possible_deciders(&self, call: &Call) -> Vec<Decider> {
+    pub fn possible_deciders(&self, call: &Call, caller: &Caller) -> Vec<Decider> {
         let (server, tool) = (call.server(), call.tool());
         let rules = self.rules.iter().filter(|rule| rule.names(server, tool));
         let conditions: Vec<_> = rules.filter_map(|rule| rule.when.as_ref()).collect();
@@ -275,7 +275,7 @@ impl Policy {
             sets.iter().cloned().chain(sets.iter().map(with)).collect()
         };
         let decide = |seen: &Seen| {
-            let facts = Facts::new(server, tool, call.arguments(), seen);
+            let facts = Facts::new(server, tool, call.arguments(), (caller, seen));
             let with = |inside| self.try_call(&Trial::without_disk(&facts, inside)).ok();
             match with(Inside::AsUnder)? {
                 // It was held all the same, so a link must have led out.

@@ -19,6 +19,8 @@ pub struct Server {
     /// It has a gate of its own. A process gets that gate's whole environment.
     pub wrapped: bool,
     pub optional: bool,
+    /// A gateway has one of it for all its clients.
+    pub shared: bool,
     pub pins: Option<Arc<Pins>>,
 }
 

@@ -40,9 +40,21 @@ impl Policy {
                 }
             };
             let keyless = keyless.map(with_hint).collect::<Vec<_>>().join(", ");
-            (!self.keys.is_empty() && approval.signatures_needed() == 0).then(|| {
+            (!self.keys.is_empty() && !keyless.is_empty() && approval.signatures_needed() == 0).then(|| {
                 format!("{rule} can be approved with no signature, since `approvers` has no keys for {keyless}")
             })
+        };
+        self.approvals().filter_map(warn).collect()
+    }
+
+    /// For a stdio gate, whose caller has no owner.
+    pub fn ownerless_rules(&self) -> Vec<String> {
+        let warn = |(rule, approval): (Decider, &Approval)| {
+            let effect =
+                if approval.asks_owner() { "refuses every call" } else { "excludes nobody" };
+            approval
+                .owner
+                .map(|_| format!("only `serve` knows a caller's owner, so here {rule} {effect}"))
         };
         self.approvals().filter_map(warn).collect()
     }

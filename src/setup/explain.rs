@@ -1,14 +1,16 @@
 //! What a gate would do with one call, and why.
 
 use crate::gate::classify;
+use crate::model::Caller;
 use crate::model::call::{self, CallError};
-use crate::policy::{Decider, Facts, Fit, Policy, Rule, Seen, Server, Trial};
+use crate::policy::{Decider, Effect, Facts, Fit, Policy, Rule, Seen, Server, Trial};
 
 pub struct Question {
     /// As the host sees it.
     pub tool: String,
     /// JSON text.
     pub arguments: String,
+    pub caller: Caller,
     pub seen: Seen,
     /// The server's key, where prefixes do not tell.
     pub server: Option<String>,
@@ -20,7 +22,8 @@ pub struct Explanation<'a> {
     pub decider: Decider,
     /// Each rule up to the one that decides.
     pub tried: Vec<(&'a Rule, Fit)>,
-    pub refusal: Option<String>,
+    /// With the approvers of this caller, or the refusal.
+    pub effect: Result<Effect, String>,
     /// `None` if an integer is too large.
     pub context_id: Option<String>,
 }
@@ -61,12 +64,12 @@ impl Question {
 
     fn on<'a>(&'a self, policy: &'a Policy, server: &'a Server) -> Explanation<'a> {
         let tool = server.own_name(&self.tool);
-        let facts = Facts::new(&server.key, tool, &self.arguments, &self.seen);
+        let facts = Facts::new(&server.key, tool, &self.arguments, (&self.caller, &self.seen));
         let ((decider, effect), call) = (classify::decide(policy, &facts), facts.call());
-        let refusal = match (effect, &call) {
-            (Err(refusal), _) => Some(refusal.text),
-            (Ok(Some(_)), Err(error)) => Some(error.to_string()),
-            _ => None,
+        let effect = match (effect, &call) {
+            (Err(refusal), _) => Err(refusal.text),
+            (Ok(Some(_)), Err(error)) => Err(error.to_string()),
+            (Ok(approval), _) => Ok(approval.map_or(Effect::Allow, Effect::Approve)),
         };
         let tried = match decider {
             Decider::Rule(index) => &policy.rules[..=index],
@@ -76,6 +79,6 @@ impl Question {
         let _ = policy.try_call(&trial);
         let tried = tried.iter().map(|rule| (rule, rule.fit(&trial))).collect();
         let context_id = call.ok().map(|call| call.context_id().to_owned());
-        Explanation { server: &server.key, tool, decider, tried, refusal, context_id }
+        Explanation { server: &server.key, tool, decider, tried, effect, context_id }
     }
 }

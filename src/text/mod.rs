@@ -103,6 +103,11 @@ pub fn timestamp(unix_ms: i64) -> String {
     format!("{time:.0}")
 }
 
+/// The UTC day, as in `2026-01-31`.
+pub fn date(unix_ms: i64) -> String {
+    timestamp(unix_ms).chars().take_while(|it| *it != 'T').collect()
+}
+
 /// `word`, safe to paste into a POSIX shell.
 pub fn shell_word(word: &str) -> String {
     let word = visible(word);

@@ -4,22 +4,24 @@ use std::io;
 use std::process::{ExitStatus, Stdio};
 use std::time::Duration;
 
-use tokio::process::ChildStdout;
+use tokio::process::{ChildStderr, ChildStdout};
 use tokio::sync::mpsc;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
 use super::Transport;
 use super::budget::Budget;
-use super::lines::{self, LineReader, Outlet};
+use super::lines::{self, Line, LineReader, Outlet};
 use super::news::{Listener, News, Order, Orders};
 use super::process::ProcessTree;
 use crate::policy::Process;
+use crate::text;
 
 pub const EXIT_WHEN_ASKED: Duration = Duration::from_millis(400);
 pub const LAST_WORDS: Duration = Duration::from_millis(150);
 /// Its exit status, if it has one, is worth a moment after its output ends.
 const STATUS_WITHIN: Duration = Duration::from_millis(50);
+const MAX_QUOTED_BYTES: usize = 64 << 10;
 
 #[derive(Clone)]
 pub struct ChildProcess {
@@ -31,6 +33,8 @@ pub struct ChildProcess {
     /// A variable of the gate's own, which the server does not get.
     pub withheld: Option<String>,
     pub max_frame_bytes: usize,
+    /// Its stderr becomes lines of our own log, under its name.
+    pub is_quoted: bool,
 }
 
 struct Running {
@@ -94,7 +98,9 @@ impl ChildProcess {
         // Found anew for each start, since the command may have been installed or moved meanwhile.
         let launch = self.process.launch(&self.key, self.inherits, self.withheld.as_deref());
         let launch = launch.map_err(|mut faults| io::Error::other(faults.remove(0)))?;
-        let (process, stdin, stdout) = ProcessTree::spawn(&launch, Stdio::inherit())?;
+        let stderr = if self.is_quoted { Stdio::piped() } else { Stdio::inherit() };
+        let (mut process, stdin, stdout) = ProcessTree::spawn(&launch, stderr)?;
+        process.take_stderr().map(|stderr| tokio::spawn(quote(self.key.clone(), stderr)));
         let ((outlet, queue), deaf) = (mpsc::unbounded_channel(), CancellationToken::new());
         let on_error = deaf.clone();
         tokio::spawn(async move {
@@ -135,6 +141,17 @@ impl Running {
         }
         let _ = reader.await;
         end
+    }
+}
+
+async fn quote(server: String, stderr: ChildStderr) {
+    let mut lines = LineReader::new(stderr, MAX_QUOTED_BYTES);
+    while let Some(line) = lines.next().await {
+        let said = match line {
+            Line::Whole(bytes) => text::mask_secrets(&String::from_utf8_lossy(&bytes)).into_owned(),
+            Line::Oversized { bytes, .. } => format!("a line of {bytes} bytes"),
+        };
+        tracing::info!(event = "server_said", server, "server {server} says: {said}");
     }
 }
 

@@ -8,23 +8,25 @@ mod mcp_client;
 mod news;
 pub mod oauth;
 mod process;
+mod shared;
 pub mod stdio;
-mod web;
+pub mod web;
 
 use std::io;
 
 pub use self::budget::{Allowance, Budget, Charge};
 pub use self::child::{ChildProcess, EXIT_WHEN_ASKED, LAST_WORDS};
-pub use self::http::RemoteServer;
+pub use self::http::{RemoteServer, mirrors};
 use self::lines::Outlet;
 pub use self::mcp_client::{McpClient, RequestError};
 pub use self::news::{Change, Fate, News, Order, Orders, Unanswered};
+pub use self::shared::SharedServer;
 use crate::policy::StartFault;
 
 pub const DEFAULT_MAX_FRAME_BYTES: usize = 64 << 20;
 
 /// A way to reach one server.
-pub trait Transport: Send {
+pub trait Transport: Send + Sync {
     /// The outlet is to the server as it is now: an optional one that cannot start has none, and is
     /// reported gone. `hear` gets all news, in order.
     fn open(

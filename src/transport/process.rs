@@ -5,7 +5,7 @@ use std::process::Stdio;
 use std::time::Duration;
 
 use process_wrap::tokio::{ChildWrapper, CommandWrap};
-use tokio::process::{ChildStdin, ChildStdout};
+use tokio::process::{ChildStderr, ChildStdin, ChildStdout};
 use tokio::time::timeout;
 
 use crate::os;
@@ -31,6 +31,10 @@ impl ProcessTree {
         let (stdin, stdout) = pipes.expect("both were piped");
         os::widen_pipe(&stdout);
         Ok((Self(child), stdin, stdout))
+    }
+
+    pub fn take_stderr(&mut self) -> Option<ChildStderr> {
+        self.0.stderr().take()
     }
 
     /// Waits for the first process alone.

@@ -14,8 +14,18 @@ use crate::os;
 #[derive(Debug)]
 pub struct CaughtUp(());
 
-#[cfg(test)]
 impl CaughtUp {
+    /// For a client whose messages come on sockets that tasks of this thread read. `hand_on` passes
+    /// on what they have queued.
+    pub async fn with_sockets(hand_on: impl FnOnce()) -> Self {
+        // Once for the event loop to look at the sockets, and once for the tasks that it wakes.
+        tokio::task::yield_now().await;
+        tokio::task::yield_now().await;
+        hand_on();
+        Self(())
+    }
+
+    #[cfg(test)]
     pub fn simulated() -> Self {
         Self(())
     }

@@ -14,6 +14,7 @@ pub enum ErrorCode {
     MethodNotFound = -32601,
     InvalidParams = -32602,
     Internal = -32603,
+    HeaderMismatch = -32020,
 }
 
 /// A request id or progress token. It prints as it was written, and compares by value: a peer may
@@ -52,8 +53,18 @@ impl Id {
         &self.written
     }
 
+    pub fn number(&self) -> Option<u64> {
+        self.key().parse().ok()
+    }
+
     fn key(&self) -> &str {
         self.normal.as_deref().unwrap_or(&self.written)
+    }
+}
+
+impl From<u64> for Id {
+    fn from(number: u64) -> Self {
+        Self { written: number.to_string().into(), normal: None }
     }
 }
 

@@ -3,6 +3,7 @@
 pub mod contract;
 pub mod json;
 pub mod jsonrpc;
+pub mod mcp;
 pub mod pb;
 
 pub use self::contract::wire::*;

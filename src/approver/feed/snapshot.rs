@@ -32,6 +32,25 @@ pub enum ProblemKind {
 }
 
 impl Snapshot {
+    /// A feed may serve many approvers, and each sees only what is put to them.
+    pub fn calls_of(&self, name: &str) -> impl Iterator<Item = (u64, &Arc<HeldCall>)> {
+        self.calls
+            .values()
+            .filter(move |(_, call)| call.is_put_to(name))
+            .map(|(at, call)| (*at, call))
+    }
+
+    /// Without any word of a call that is not theirs.
+    pub fn as_seen_by(&self, name: &str, call: &Arc<HeldCall>) -> Arc<HeldCall> {
+        let twin = call.repeats.as_ref().and_then(|repeat| self.calls.get(&repeat.session_id));
+        match twin {
+            Some((_, twin)) if !twin.is_put_to(name) => {
+                Arc::new(HeldCall { repeats: None, ..HeldCall::clone(call) })
+            }
+            _ => call.clone(),
+        }
+    }
+
     /// Returns whether that is a change.
     pub(super) fn set_problem(&mut self, error: Option<&ApproverError>) -> bool {
         self.problem_kind = error.map(|error| match error {

@@ -27,6 +27,8 @@ pub struct Signer {
     /// Without one, any key of theirs in `ssh-agent` signs.
     pub key: Option<OwnKey>,
     pub sightings: Sightings,
+    /// The approver is elsewhere, so this machine's `ssh-agent` is not theirs.
+    pub is_remote: bool,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -101,7 +103,7 @@ impl Signer {
             Some(key) if own.contains(&&key.public) => Ok(key.sign(statement).await?),
             Some(key) => Err(NotSigned::NotListed(key.public.fingerprint())),
             None => {
-                let held = match own.is_empty() {
+                let held = match own.is_empty() || self.is_remote {
                     true => Vec::new(),
                     false => agent::keys().await.or_else(|why| match why {
                         AgentError::None => Ok(Vec::new()),

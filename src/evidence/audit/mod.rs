@@ -1,10 +1,14 @@
-//! The audit log: one hash-chained `.jsonl` file for each run of a gate.
+//! The audit log: one hash chain for each run of a gate, in one `.jsonl` file or in parts.
 
+pub mod follow;
 mod mask;
+pub mod parts;
+pub mod prune;
 pub mod query;
 pub mod reader;
 mod record;
 pub mod summary;
+pub mod survey;
 mod tail;
 mod writer;
 

@@ -7,11 +7,11 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 use serde_json::Value;
 
-use super::reader::{self, Chain, UnreadableFolder, walk};
+use super::reader::{self, Chain, Cursor, UnreadableFolder, walk};
 use super::record::{Entry, Record, Released};
 use crate::model::permit::Permit;
 use crate::model::tally::Ballot;
-use crate::model::{CallNumber, EffectKind, Outcome};
+use crate::model::{Agent, CallNumber, EffectKind, Outcome};
 use crate::os::env::EnvError;
 use crate::policy::Glob;
 use crate::wire::json;
@@ -39,13 +39,21 @@ pub struct Filter {
     pub tool: Option<Glob>,
     pub outcome: Option<Outcome>,
     pub approver: Option<String>,
+    /// An agent, or its owner.
+    pub caller: Option<String>,
     pub received: Range<i64>,
 }
 
 impl Filter {
     pub fn keeps(&self, call: &LoggedCall) -> bool {
         let has_voted = |name: &String| call.ballots.iter().any(|ballot| ballot.voter == *name);
-        self.tool.as_ref().is_none_or(|glob| glob.matches(&call.tool))
+        let is_by = |name: &str| {
+            call.caller
+                .as_ref()
+                .is_some_and(|it| *it.id == *name || it.owner.as_deref() == Some(name))
+        };
+        self.caller.as_deref().is_none_or(is_by)
+            && self.tool.as_ref().is_none_or(|glob| glob.matches(&call.tool))
             && self.outcome.is_none_or(|outcome| outcome == call.outcome)
             && self.approver.as_ref().is_none_or(has_voted)
             && self.received.contains(&call.received_at_unix_ms)
@@ -58,8 +66,9 @@ pub fn select(
     keep: impl Fn(&LoggedCall) -> bool,
 ) -> (Vec<LoggedCall>, Vec<String>) {
     let (mut kept, mut faults) = (Vec::new(), Vec::new());
-    for (calls, chain) in logs.iter().map(|path| calls_in(path)) {
-        kept.extend(calls.into_iter().filter(&keep));
+    for path in logs {
+        let (calls, chain) = calls_in(path, &keep);
+        kept.extend(calls);
         faults.extend(chain.fault);
     }
     kept.sort_by_key(|call| call.received_at_unix_ms);
@@ -75,6 +84,8 @@ pub struct LoggedCall {
     pub gate: String,
     pub runtime: Option<String>,
     pub policy_digest: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub caller: Option<Agent>,
     pub host: Option<String>,
     pub project: Option<String>,
     pub server: String,
@@ -110,27 +121,34 @@ pub struct LoggedCall {
     last_seq: u64,
 }
 
-pub fn calls_in(path: &Path) -> (Vec<LoggedCall>, Chain) {
-    let mut gathering = Gathering::default();
-    let chain = walk(path, |record, _, line| gathering.take(record, Some(line)));
-    (gathering.calls.into_values().collect(), chain)
-}
-
-/// Shows `visit` each call once its outcome is final, so that only the others are in memory.
-pub fn each_call_in(path: &Path, mut visit: impl FnMut(LoggedCall)) -> Chain {
+/// A log may be far larger than memory, so a call that is final and not wanted is dropped at once.
+pub fn calls_in(path: &Path, keep: impl Fn(&LoggedCall) -> bool) -> (Vec<LoggedCall>, Chain) {
     let mut gathering = Gathering::default();
     let chain = walk(path, |record, _, line| {
         let call = record.entry.call();
         gathering.take(record, Some(line));
+        // A call that is cancelled at once has its outcome before its session.
+        let is_over = |it: &LoggedCall| {
+            it.is_final() && (it.effect != EffectKind::Approve || it.decided_at_unix_ms.is_some())
+        };
         if let Some(btree_map::Entry::Occupied(logged)) =
             call.map(|call| gathering.calls.entry(call))
-            && logged.get().is_final()
+            && is_over(logged.get())
+            && !keep(logged.get())
         {
-            visit(logged.remove());
+            logged.remove();
         }
     });
+    (gathering.calls.into_values().filter(keep).collect(), chain)
+}
+
+/// Shows `visit` each call of one file once its outcome is final, so that only the others are in memory.
+pub fn each_call_in(part: &Path, mut visit: impl FnMut(LoggedCall)) {
+    let mut gathering = Gathering::default();
+    Cursor::in_one_part().finish(part, |record, _, line| {
+        gathering.take_until_final(record, line).into_iter().for_each(&mut visit)
+    });
     gathering.calls.into_values().for_each(visit);
-    chain
 }
 
 /// What all of a log's calls share, until a reload.
@@ -151,6 +169,16 @@ pub(super) struct Gathering {
 }
 
 impl Gathering {
+    /// Gives up the call, if this record is its last.
+    pub fn take_until_final(&mut self, record: Record, line: &[u8]) -> Option<LoggedCall> {
+        let call = record.entry.call();
+        self.take(record, Some(line));
+        match self.calls.entry(call?) {
+            btree_map::Entry::Occupied(logged) if logged.get().is_final() => Some(logged.remove()),
+            _ => None,
+        }
+    }
+
     /// Without its `line`, a call has no arguments. A record that it has had before changes nothing.
     pub fn take(&mut self, Record { entry, seq, at_unix_ms: at, .. }: Record, line: Option<&[u8]>) {
         if let Some(logged) = entry.call().and_then(|call| self.calls.get_mut(&call)) {
@@ -165,7 +193,7 @@ impl Gathering {
                 self.run = Run { log, gate, runtime, policy_digest, project }
             }
             Entry::Reload { policy_digest } => self.run.policy_digest = policy_digest,
-            Entry::Call { call, server, tool, context_id, rule, effect, host, .. } => {
+            Entry::Call { call, server, tool, context_id, rule, effect, host, caller, .. } => {
                 let arguments = line
                     .and_then(|line| std::str::from_utf8(line).ok())
                     .and_then(|line| json::parse(json::get_in(line, &["arguments"])?).ok());
@@ -178,6 +206,7 @@ impl Gathering {
                     gate,
                     runtime,
                     policy_digest,
+                    caller,
                     host: host.as_deref().map(str::to_owned),
                     project,
                     server,

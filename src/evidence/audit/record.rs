@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use crate::model::permit::Permit;
 use crate::model::tally::Ballot;
-use crate::model::{CallNumber, EffectKind, Outcome};
+use crate::model::{Agent, CallNumber, EffectKind, Outcome};
 use crate::wire::json;
 
 pub const FORMAT: &str = "macp-mcp-audit/1";
@@ -25,7 +25,7 @@ pub struct Record<E = Entry> {
 }
 
 /// `call` numbers the calls of one log.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum Entry {
     Start {
@@ -40,6 +40,9 @@ pub enum Entry {
         /// `embedded`, or its `HOST:PORT`.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         runtime: Option<String>,
+        /// From 2, in a file that goes on with the chain of the one before.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        part: Option<u32>,
     },
     /// The gate has taken another policy.
     Reload {
@@ -57,6 +60,8 @@ pub enum Entry {
         effect: EffectKind,
         #[serde(default, skip_serializing_if = "Option::is_none")]
         host: Option<Arc<str>>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        caller: Option<Agent>,
     },
     /// Again, if its caller comes back to wait after an outcome of `pending`.
     Held {

@@ -29,7 +29,8 @@ impl Tail {
 
     /// False once the file is gone or has been cut short.
     pub fn is_in_place(&self) -> bool {
-        self.path.metadata().is_ok_and(|file| file.is_file() && file.len() >= self.cursor.offset())
+        let file = self.cursor.file(&self.path).metadata();
+        file.is_ok_and(|file| file.is_file() && file.len() >= self.cursor.offset())
     }
 
     /// Whether the gate has ended. It is known only while some call is not final.
@@ -170,6 +171,7 @@ mod tests {
                 rule: String::new(),
                 effect: EffectKind::Approve,
                 host: None,
+                caller: None,
             });
             self.add(Entry::Held { call, session_id: format!("session-{call}") });
             call

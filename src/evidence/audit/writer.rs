@@ -5,6 +5,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard};
 
+use super::parts::Part;
 use super::record::{Entry, FORMAT, Record};
 use crate::model::GateRun;
 use crate::model::commitment::Anchor;
@@ -21,17 +22,27 @@ impl Synced {
     }
 }
 
+const DAY_MS: i64 = 86_400_000;
+const FAILURE_LINGERS_MS: i64 = 30_000;
+
 pub struct Log {
     folder: PathBuf,
     id: String,
-    start: Entry,
+    /// With it, each UTC day also begins a new part.
+    max_part_bytes: Option<u64>,
     tail: Mutex<Tail>,
     /// Held for one sync, which serves all who queue for it meanwhile.
     sync_turn: tokio::sync::Mutex<()>,
 }
 
-#[derive(Default)]
 struct Tail {
+    /// The first record of each part.
+    start: Entry,
+    part: Part,
+    /// Of the part's first record.
+    day: i64,
+    /// The folder has been synced since the part was created.
+    is_listed: bool,
     /// Created with the first call, because a host may start a gate only to probe it.
     file: Option<Arc<File>>,
     bytes: u64,
@@ -40,6 +51,8 @@ struct Tail {
     head: String,
     /// After a failed sync or repair, or a change by another program, nothing is known about what the disk holds.
     broken: Option<String>,
+    /// When the last append failed, unless one has succeeded since.
+    failed_at: Option<i64>,
 }
 
 impl Log {
@@ -50,7 +63,7 @@ impl Log {
         runtime: &str,
         policy_digest: &str,
     ) -> Self {
-        let GateRun { id, project } = run.clone();
+        let GateRun { id, project, .. } = run.clone();
         let start = Entry::Start {
             format: FORMAT.to_owned(),
             log: id.clone(),
@@ -59,14 +72,42 @@ impl Log {
             policy_digest: policy_digest.to_owned(),
             project,
             runtime: Some(runtime.to_owned()),
+            part: None,
+        };
+        let part = Part::at(&folder.join(format!("{id}.jsonl")));
+        let (day, is_listed, file, bytes, records, synced_records, head, broken, failed_at) =
+            Default::default();
+        let tail = Tail {
+            start,
+            part,
+            day,
+            is_listed,
+            file,
+            bytes,
+            records,
+            synced_records,
+            head,
+            broken,
+            failed_at,
         };
         Self {
             folder: folder.to_owned(),
             id,
-            start,
-            tail: Mutex::default(),
+            max_part_bytes: None,
+            tail: tail.into(),
             sync_turn: Default::default(),
         }
+    }
+
+    pub fn in_parts_of(self, bytes: u64) -> Self {
+        Self { max_part_bytes: Some(bytes), ..self }
+    }
+
+    /// A full disk counts for a while only, since a gate that is given no calls would never find room.
+    pub fn is_failing(&self) -> bool {
+        let tail = self.tail();
+        tail.broken.is_some()
+            || tail.failed_at.is_some_and(|at| clock::now_ms() - at < FAILURE_LINGERS_MS)
     }
 
     pub fn folder(&self) -> &Path {
@@ -82,15 +123,50 @@ impl Log {
     /// waits for no sync.
     pub fn append(&self, entry: &Entry) -> io::Result<()> {
         let mut tail = self.tail();
+        let appended = self.append_to(&mut tail, entry);
+        tail.failed_at = appended.is_err().then(clock::now_ms);
+        appended
+    }
+
+    fn append_to(&self, tail: &mut Tail, entry: &Entry) -> io::Result<()> {
         tail.check()?;
+        let is_full = |limit| tail.bytes >= limit || clock::wall_ms() / DAY_MS > tail.day;
+        if tail.records > 0 && self.max_part_bytes.is_some_and(is_full) {
+            self.roll_over(tail)?;
+        }
         let file = match &tail.file {
             Some(file) => file.clone(),
-            None => tail.file.insert(Arc::new(self.create()?)).clone(),
+            None => {
+                let file = self.create(&tail.part)?;
+                tail.file.insert(file).clone()
+            }
         };
-        if tail.records == 0 {
-            tail.write(&file, &self.start)?;
+        if tail.bytes == 0 {
+            let start = tail.start.clone();
+            tail.write(&file, &start)?;
+            tail.day = clock::wall_ms() / DAY_MS;
         }
-        tail.write(&file, entry)
+        tail.write(&file, entry)?;
+        if let (Entry::Reload { policy_digest: new }, Entry::Start { policy_digest, .. }) =
+            (entry, &mut tail.start)
+        {
+            policy_digest.clone_from(new);
+        }
+        Ok(())
+    }
+
+    /// The full part is on disk before the next exists, or a power cut could leave a gap.
+    fn roll_over(&self, tail: &mut Tail) -> io::Result<()> {
+        let Some(full) = tail.file.clone().filter(|_| tail.bytes > 0) else { return Ok(()) };
+        let synced = self.sync_file(&full, tail.is_listed).and_then(|()| tail.check_place(&full));
+        synced.inspect_err(|error| tail.broken = Some(error.to_string()))?;
+        let next = tail.part.next();
+        tail.file = Some(self.create(&next)?);
+        if let Entry::Start { part, .. } = &mut tail.start {
+            *part = Some(next.number);
+        }
+        (tail.part, tail.bytes, tail.is_listed) = (next, 0, false);
+        Ok(())
     }
 
     /// Completes once every entry that was appended before this call is on disk.
@@ -133,47 +209,37 @@ impl Log {
         self.tail.lock().expect("no holder of the lock panics")
     }
 
-    fn create(&self) -> io::Result<File> {
+    fn create(&self, part: &Part) -> io::Result<Arc<File>> {
         os::create_private_folder(&self.folder)?;
         let mut options = OpenOptions::new();
         os::private_file(options.append(true).create_new(true));
-        options.open(self.path())
+        options.open(&part.path).map(Arc::new)
     }
 
-    fn path(&self) -> PathBuf {
-        self.folder.join(format!("{}.jsonl", self.id))
-    }
-
-    fn taken_away(&self) -> String {
-        format!(
-            "another program has deleted, moved or changed {}; restart the gate to begin a new log",
-            self.path().display()
-        )
+    fn sync_file(&self, file: &File, is_listed: bool) -> io::Result<()> {
+        file.sync_data()
+            .and_then(|()| if is_listed { Ok(()) } else { os::sync_folder(&self.folder) })
     }
 
     fn sync_now(&self) -> io::Result<()> {
-        let (file, records, is_first) = {
+        let (file, records, part, is_listed) = {
             let tail = self.tail();
             tail.check()?;
             let Some(file) = tail.file.clone() else { return Ok(()) };
-            (file, tail.records, tail.synced_records == 0)
+            (file, tail.records, tail.part.number, tail.is_listed)
         };
         // Appends go on meanwhile.
-        let synced = file
-            .sync_data()
-            .and_then(|()| if is_first { os::sync_folder(&self.folder) } else { Ok(()) });
-        let found = self.path().metadata();
+        let synced = self.sync_file(&file, is_listed);
         let mut tail = self.tail();
-        let synced = synced.and_then(|()| {
-            let open = file.metadata()?;
-            let is_in_place = found.is_ok_and(|found| os::is_same_file(&found, &open));
-            match is_in_place && open.len() == tail.bytes {
-                true => Ok(()),
-                false => Err(io::Error::other(self.taken_away())),
-            }
-        });
+        // A part that has been left was checked then.
+        let is_current = tail.part.number == part;
+        let synced =
+            synced.and_then(|()| if is_current { tail.check_place(&file) } else { Ok(()) });
         match &synced {
-            Ok(()) => tail.synced_records = tail.synced_records.max(records),
+            Ok(()) => {
+                tail.synced_records = tail.synced_records.max(records);
+                tail.is_listed |= is_current;
+            }
             Err(error) => tail.broken = Some(error.to_string()),
         }
         synced
@@ -181,6 +247,18 @@ impl Log {
 }
 
 impl Tail {
+    fn check_place(&self, file: &File) -> io::Result<()> {
+        let (path, open) = (&self.part.path, file.metadata()?);
+        let is_in_place = path.metadata().is_ok_and(|found| os::is_same_file(&found, &open));
+        match is_in_place && open.len() == self.bytes {
+            true => Ok(()),
+            false => Err(io::Error::other(format!(
+                "another program has deleted, moved or changed {}; restart the gate to begin a new log",
+                path.display()
+            ))),
+        }
+    }
+
     fn check(&self) -> io::Result<()> {
         self.broken.as_ref().map_or(Ok(()), |cause| Err(io::Error::other(cause.clone())))
     }

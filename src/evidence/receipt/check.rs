@@ -8,6 +8,7 @@ use serde_json::Value;
 use super::{FORMAT, export, is_veto, jws, reason_in};
 use crate::model::call::Call;
 use crate::model::commitment::Reason;
+use crate::model::keys::{Keyring, Published};
 use crate::model::tally;
 use crate::wire::{self, json};
 
@@ -93,6 +94,16 @@ pub fn trusted_keys(jwks: &Value) -> Result<TrustedKeys, KeysError> {
 pub fn read_keys(path: &Path) -> Result<TrustedKeys, KeysError> {
     let read = || trusted_keys(&json::read_file(path)?);
     read().map_err(|why| KeysError::In(path.to_owned(), why.into()))
+}
+
+/// The passkeys in the same file, of those who are enrolled and those who were.
+pub fn read_approvers(path: &Path) -> Result<Keyring, KeysError> {
+    let read = || {
+        let published = serde_json::from_value::<Published>(json::read_file(path)?);
+        published.map_err(|why| KeysError::Malformed(why.to_string()))
+    };
+    let published = read().map_err(|why| KeysError::In(path.to_owned(), why.into()))?;
+    Ok(published.approvers.with(&published.former_approvers))
 }
 
 /// Checks an exported file, or a runtime's bare receipt.
@@ -199,7 +210,8 @@ impl Checked {
             }
             Some(_) if !self.is_positive() => Some("the call was not approved".to_owned()),
             Some(_) if self.level() < required => {
-                let hint = ". Signatures are checked only against a --policy";
+                let hint =
+                    ". Signatures are checked only against a --policy, or the passkeys in --keys";
                 let hint = if required == Level::Signed { hint } else { "" };
                 Some(format!("its approvals are {name}, and must be {required_name}{hint}"))
             }

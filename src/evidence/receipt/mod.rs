@@ -12,10 +12,11 @@ use std::path::Path;
 use serde_json::{Value, json};
 
 #[cfg(feature = "embedded")]
-pub use self::check::{Checked, Level, ReceiptError, Signature, check, read_keys};
+pub use self::check::{Checked, Level, ReceiptError, Signature, check, read_approvers, read_keys};
 #[cfg(feature = "embedded")]
 pub use self::signed::Signatures;
 
+use super::audit::parts::Part;
 use super::audit::{query, reader};
 use crate::model::call::Call;
 use crate::model::commitment::Reason;
@@ -26,14 +27,13 @@ const FORMAT: &str = "macp-mcp-receipt/1";
 pub fn logged_call(receipt: &Value, folder: &Path) -> Option<Call> {
     let reason = reason_in(receipt)?;
     let log = &reason.audit.as_ref()?.log;
-    let path = reader::logs_in(folder)
-        .ok()?
-        .into_iter()
-        .find(|path| path.file_stem().is_some_and(|stem| stem == log.as_str()))?;
-    let logged = query::calls_in(&path)
-        .0
-        .into_iter()
-        .find(|call| call.context_id.as_ref() == Some(&reason.context_id))?;
+    let path =
+        reader::logs_in(folder).ok()?.into_iter().find(|path| Part::at(path).log() == *log)?;
+    let logged =
+        query::calls_in(&path, |call| call.context_id.as_ref() == Some(&reason.context_id))
+            .0
+            .into_iter()
+            .next()?;
     Call::from_value(&logged.server, &logged.tool, &logged.arguments)
         .ok()
         .filter(|call| call.context_id() == reason.context_id)

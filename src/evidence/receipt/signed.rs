@@ -1,11 +1,13 @@
-//! What the approvers' own signatures prove, given a policy. No runtime and no gate is trusted.
+//! What the approvers' own signatures prove, given a policy or their keys. No runtime and no gate is trusted.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 
 use super::check::Checked;
+use crate::model::Caller;
 use crate::model::call::Call;
 use crate::model::commitment::Reason;
-use crate::model::keys::Key;
+use crate::model::keys::{Key, Keyring};
 use crate::model::permit::Permit;
 use crate::model::poll::Sitting;
 use crate::model::signature::Unproven;
@@ -16,8 +18,8 @@ use crate::wire;
 pub struct Signatures<'a> {
     /// For each of the receipt's ballots.
     pub keys: Vec<Result<&'a Key, Unproven>>,
-    /// The rule that the signed approvals meet.
-    pub rule: Result<(Decider, &'a Approval), Unmet>,
+    /// The rule that the signed approvals meet. With no policy, they meet the receipt's own threshold.
+    pub rule: Result<Option<(Decider, Arc<Approval>)>, Unmet>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -34,6 +36,8 @@ pub enum Unmet {
         "{rule} needs {needed}, and {signed} of them signed an approval with a key in this policy"
     )]
     TooFew { rule: Decider, needed: String, signed: usize },
+    #[error("it needs {needed} approvals, and {signed} are signed with a passkey in --keys")]
+    TooFewEnrolled { needed: usize, signed: usize },
     #[error("{0} gives each approver a veto, and one has rejected the call")]
     Vetoed(Decider),
     #[error("its permit is wider than {0} and the signed approvals allow")]
@@ -41,7 +45,7 @@ pub enum Unmet {
 }
 
 impl<'a> Signatures<'a> {
-    pub fn of(checked: &Checked, policy: &'a Policy) -> Self {
+    pub fn of(checked: &Checked, keyring: &'a Keyring, policy: Option<&Policy>) -> Self {
         let Some(reason) = &checked.reason else {
             return Self { keys: Vec::new(), rule: Err(Unmet::NoBallots) };
         };
@@ -50,30 +54,41 @@ impl<'a> Signatures<'a> {
             let signature = ballot.signature().ok_or(Unproven::Unsigned)?;
             let sitting = Sitting { session_id, expires_at_unix_ms: signature.expires_at_unix_ms };
             let statement = sitting.statement(&reason.context_id, ballot);
-            policy.keys.verify(&ballot.voter, &statement, &signature.by)
+            keyring.verify(&ballot.voter, &statement, &signature.by)
         };
         let keys: Vec<_> = reason.ballots.iter().map(signer).collect();
         let signed = reason.ballots.iter().zip(&keys).filter(|(_, key)| key.is_ok());
         let approvals: Vec<_> =
             signed.map(|(ballot, _)| ballot).filter(|it| it.vote == Vote::Approve).collect();
-        let rule = match &checked.call {
+        let voters: HashSet<_> = approvals.iter().map(|ballot| &ballot.voter).collect();
+        let gate =
+            || Caller::new(checked.receipt["witnessed"]["initiator"].as_str().unwrap_or_default());
+        let caller = reason.caller.clone().map_or_else(gate, Caller::Agent);
+        let rule = match (&checked.call, policy) {
             _ if !checked.is_positive() => Err(Unmet::NotApproved),
-            None => Err(Unmet::NoCall),
-            Some(call) => rule_met(policy, call, &approvals, reason),
+            (None, _) => Err(Unmet::NoCall),
+            (Some(call), Some(policy)) => {
+                rule_met(policy, (call, &caller), &approvals, reason).map(Some)
+            }
+            (Some(_), None) if voters.len() >= reason.threshold.max(1) => Ok(None),
+            (Some(_), None) => {
+                Err(Unmet::TooFewEnrolled { needed: reason.threshold, signed: voters.len() })
+            }
         };
         Self { keys, rule }
     }
 }
 
-fn rule_met<'a>(
-    policy: &'a Policy,
-    call: &Call,
+fn rule_met(
+    policy: &Policy,
+    (call, caller): (&Call, &Caller),
     approvals: &[&Ballot],
     reason: &Reason,
-) -> Result<(Decider, &'a Approval), Unmet> {
+) -> Result<(Decider, Arc<Approval>), Unmet> {
     let mut first_unmet = None;
-    for rule in policy.possible_deciders(call) {
+    for rule in policy.possible_deciders(call, caller) {
         let Effect::Approve(approval) = policy.effect(rule) else { continue };
+        let Ok(approval) = approval.for_owner(caller.owner(), &policy.keys) else { continue };
         let count = |counts: &dyn Fn(&Ballot) -> bool| {
             let asked = approvals.iter().filter(|it| approval.approvers.contains(&it.voter));
             asked.filter(|it| counts(it)).map(|it| &it.voter).collect::<HashSet<_>>().len()

@@ -6,6 +6,7 @@ use std::path::Path;
 use serde::Serialize;
 
 use crate::evidence::audit::Entry;
+use crate::evidence::audit::parts::Part;
 use crate::evidence::audit::reader::{self, Chain};
 use crate::model::CallNumber;
 use crate::model::commitment::{Anchor, Reason};
@@ -62,7 +63,12 @@ struct Permits {
     /// Each with its server and tool.
     given: HashMap<String, (String, String)>,
     undecided: HashMap<CallNumber, (String, String)>,
+    /// A call or a permit may be from a part that is not here.
+    has_blind_spot: bool,
 }
+
+/// A call waits for a day at most, and then so does its permit.
+const LONGEST_REACH_MS: i64 = 2 * 86_400_000;
 
 #[derive(Debug, thiserror::Error)]
 #[error(
@@ -80,8 +86,9 @@ impl Permits {
                 self.given.insert(permit.id.clone(), (permit.server.clone(), permit.tool.clone()));
             }
             Entry::Permitted { call, permit } => {
-                let named = self.undecided.remove(call);
-                if named.is_none() || named.as_ref() != self.given.get(permit) {
+                let (named, given) = (self.undecided.remove(call), self.given.get(permit));
+                if !named.as_ref().zip(given).map_or(self.has_blind_spot, |(it, given)| it == given)
+                {
                     return Err(Ungiven(permit.clone(), *call));
                 }
             }
@@ -109,29 +116,41 @@ pub fn check(
         pins
     };
     // A file that has been emptied or replaced still has its name.
-    let mut pins = pins_of(&path.file_stem().unwrap_or_default().to_string_lossy());
+    let mut pins = pins_of(&Part::at(path).log());
     let (mut own_id, mut receipts) = (String::new(), 0);
     let (mut anchored, mut last_commitment, mut contradiction) = (0, 0, None);
     let (mut approvals, mut finished, mut sessions_by_call) =
         (BTreeSet::new(), BTreeSet::new(), HashMap::new());
     let mut permits = Permits::default();
+    // Which part is being read, and the number of its first record.
+    let (mut part, mut blind_until) = ((None, 0), i64::MIN);
     let mut chain = reader::walk(path, |record, hash, line| {
         on_read(line.len() as u64);
         let seq = record.seq;
-        if let Err(why) = permits.follow(&record.entry) {
-            contradiction.get_or_insert(format!("line {} (record {seq}): {why}", seq + 1));
-        }
-        let mut contradicts = |witness: &Witness, why: &str| {
-            let (line, session) = (seq + 1, &witness.session_id);
-            contradiction.get_or_insert(format!(
-                "line {line} (record {seq}): {why} the receipt of session {session}"
-            ));
-        };
-        match &record.entry {
-            Entry::Start { log, .. } => {
+        if let Entry::Start { part: number, log, .. } = &record.entry {
+            part = (*number, seq);
+            if own_id.is_empty() {
                 own_id = log.clone();
                 pins.extend(pins_of(log));
+                pins = pins.split_off(&seq);
+                anchored = seq;
+                last_commitment = seq;
+                blind_until = if seq > 0 { record.at_unix_ms + LONGEST_REACH_MS } else { i64::MIN };
             }
+        }
+        let place = || {
+            let in_part = part.0.map(|number| format!("part {number}, ")).unwrap_or_default();
+            format!("{in_part}line {} (record {seq})", seq - part.1 + 1)
+        };
+        permits.has_blind_spot = record.at_unix_ms < blind_until;
+        if let Err(why) = permits.follow(&record.entry) {
+            contradiction.get_or_insert(format!("{}: {why}", place()));
+        }
+        let mut contradicts = |witness: &Witness, why: &str| {
+            let (place, session) = (place(), &witness.session_id);
+            contradiction.get_or_insert(format!("{place}: {why} the receipt of session {session}"));
+        };
+        match &record.entry {
             Entry::Held { call, session_id } if witnesses.contains_key(session_id) => {
                 sessions_by_call.insert(*call, session_id.clone());
             }

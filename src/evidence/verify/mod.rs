@@ -2,6 +2,8 @@
 
 mod anchors;
 #[cfg(feature = "embedded")]
+mod export;
+#[cfg(feature = "embedded")]
 mod receipts;
 
 use std::collections::{BTreeSet, HashMap};
@@ -11,12 +13,18 @@ use serde::Serialize;
 
 pub use self::anchors::LogCheck;
 use self::anchors::Witness;
+use super::audit::prune::Earlier;
+use crate::text;
 
 /// The receipts that logs are checked against.
 #[derive(Default)]
 pub struct Evidence {
     /// By session.
     witnesses: HashMap<String, Witness>,
+    /// The sessions of all sound receipts, also of those that pin no log.
+    receipted: BTreeSet<String>,
+    pub earlier: Earlier,
+    export: Option<ExportCheck>,
     faults: Vec<String>,
     unconfirmed: Vec<String>,
     unchecked: Vec<String>,
@@ -32,8 +40,19 @@ pub struct Verification {
     pub unchecked: Vec<String>,
     pub logs: Vec<LogCheck>,
     pub pinned_logs_elsewhere: BTreeSet<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub export: Option<ExportCheck>,
     #[serde(skip)]
     pub has_receipts: bool,
+}
+
+#[derive(Serialize)]
+pub struct ExportCheck {
+    pub since_unix_ms: i64,
+    pub until_unix_ms: i64,
+    pub files: usize,
+    pub receipts: usize,
+    pub signed: bool,
 }
 
 impl Evidence {
@@ -46,20 +65,33 @@ impl Evidence {
         are_partial: bool,
         on_read: impl Fn(u64),
     ) -> Verification {
-        let Self { witnesses, mut faults, unconfirmed, unchecked } = self;
+        let Self { witnesses, earlier, mut faults, unconfirmed, mut unchecked, export, .. } = self;
         let logs: Vec<_> =
             logs.iter().map(|path| anchors::check(path, &witnesses, &on_read)).collect();
         faults.extend(logs.iter().filter_map(|check| check.chain.fault.clone()));
+        if !earlier.logs.is_empty() {
+            let before = text::timestamp(earlier.before_unix_ms);
+            unchecked.push(format!("records from before {before} were pruned or not exported"));
+        }
         let present: BTreeSet<_> = logs.iter().map(|check| &check.chain.log).collect();
-        let pinned = witnesses.values().map(|witness| &witness.anchor.log);
-        let mut absent: BTreeSet<_> =
-            pinned.filter(|log| !present.contains(log)).cloned().collect();
+        let pinned = witnesses.values().map(|witness| &witness.anchor);
+        let lacking =
+            pinned.filter(|it| !present.contains(&it.log) && !earlier.has(&it.log, it.seq));
+        let mut absent: BTreeSet<_> = lacking.map(|anchor| anchor.log.clone()).collect();
         if !are_partial && given.is_none_or(Path::is_dir) {
+            let headless = logs.iter().map(|check| &check.chain);
+            let headless = headless
+                .filter(|it| it.first_record > 0 && !earlier.has(&it.log, it.first_record - 1));
+            faults.extend(headless.map(|it| {
+                format!("the part of the log {} that ends with record {} is missing (if it is kept elsewhere, pass --partial)", it.log, it.first_record - 1)
+            }));
             faults.extend(std::mem::take(&mut absent).into_iter().map(|log| {
                 format!("the log {log} is missing, though a receipt pins it (if it is kept elsewhere, pass --partial)")
             }));
         }
-        if let Some(folder) = given.filter(|_| logs.is_empty()) {
+        if let Some(folder) =
+            given.filter(|_| logs.is_empty() && earlier.logs.is_empty() && export.is_none())
+        {
             faults.push(format!("{} holds no logs", folder.display()));
         }
         Verification {
@@ -69,6 +101,7 @@ impl Evidence {
             unchecked,
             logs,
             pinned_logs_elsewhere: absent,
+            export,
             has_receipts: !witnesses.is_empty(),
         }
     }

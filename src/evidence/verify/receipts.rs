@@ -9,8 +9,8 @@ use serde_json::Value;
 
 use super::Evidence;
 use super::anchors::Witness;
-use crate::evidence::audit::Entry;
 use crate::evidence::audit::reader::{self, UnreadableFolder};
+use crate::evidence::audit::{Entry, prune};
 use crate::evidence::receipt::{self, Signature};
 use crate::macp::{Client, Code, LISTED_ENDED_SESSIONS, Location, RuntimeError};
 use crate::os::clock;
@@ -31,7 +31,8 @@ impl Evidence {
         let holds_keys = |file: &Value| file["keys"].is_array() && file["receipt"].is_null();
         for path in reader::files_in(source, "json")? {
             match json::read_file(&path) {
-                Ok(file) if source.is_dir() && holds_keys(&file) => {}
+                Ok(file)
+                    if source.is_dir() && (holds_keys(&file) || path.ends_with(prune::NOTE)) => {}
                 file => self.add(path.display(), file, keys),
             }
         }
@@ -101,6 +102,7 @@ impl Evidence {
                 let (session_id, hash) =
                     (checked.field("session_id"), checked.field("commitment_hash"));
                 let is_positive = checked.is_positive();
+                self.receipted.insert(session_id.clone());
                 let witness = checked
                     .reason
                     .and_then(|reason| Witness::new(session_id.clone(), hash, is_positive, reason));

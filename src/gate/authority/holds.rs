@@ -126,6 +126,7 @@ type Index = HashMap<Claim, BTreeSet<CallNumber>>;
 pub struct Holds {
     slots: HashMap<CallNumber, (Hold, Stage)>,
     bytes: usize,
+    by_caller: HashMap<Caller, usize>,
     parked: Index,
     retried: Index,
     /// When each parked decision is given up.
@@ -139,6 +140,10 @@ impl Holds {
 
     pub fn bytes(&self) -> usize {
         self.bytes
+    }
+
+    pub fn count_of(&self, caller: &Caller) -> usize {
+        self.by_caller.get(caller).copied().unwrap_or_default()
     }
 
     pub fn get(&self, call: CallNumber) -> Option<&Hold> {
@@ -191,12 +196,14 @@ impl Holds {
             self.lapses.insert((hold.expires_at, hold.number));
         }
         self.bytes += hold.bytes;
+        *self.by_caller.entry(hold.caller.clone()).or_default() += 1;
         self.slots.insert(hold.number, (hold, stage));
     }
 
     pub fn take(&mut self, call: CallNumber) -> Option<(Hold, Stage)> {
         let (hold, stage) = self.slots.remove(&call)?;
         self.bytes -= hold.bytes;
+        self.by_caller.get_mut(&hold.caller).into_iter().for_each(|count| *count -= 1);
         self.lapses.remove(&(hold.expires_at, call));
         if let Some((index, claim)) = self.index_of(&hold, &stage)
             && index.get_mut(&claim).is_some_and(|calls| calls.remove(&call) && calls.is_empty())

@@ -8,7 +8,7 @@ use super::holds::{Approved, Hold, Stage};
 use super::{Authority, News, Reached};
 use crate::evidence::audit::{self, Entry};
 use crate::gate::classify::{self, Judgement, ToolCall, Ungated};
-use crate::gate::limits::Limits;
+use crate::gate::limits::{Limits, Share};
 use crate::gate::refusal::Refusal;
 use crate::gate::turn::{Effect, Turn, Wait};
 
@@ -53,7 +53,7 @@ impl Authority {
         let server = policy.server(asker.upstream.server);
         let tool = server.own_name(&request.name);
         let (facts, decider, judgement) =
-            classify::judge(&policy, asker.seen, &server.key, tool, request);
+            classify::judge(&policy, (asker.caller, asker.seen), &server.key, tool, request);
         let answer = match (asker.absence, judgement, &asker.barred) {
             (Some(why), ..) => Err(Refusal::server_absent(tool, &server.key, why)),
             // A new tool has no rule yet, and its refusal says how it gets one.
@@ -75,6 +75,7 @@ impl Authority {
             turn.observe(observe::Event::Refused {
                 server,
                 tool,
+                caller: asker.caller.agent().cloned(),
                 why: text::shorten(&refusal.text, super::MAX_REASON_CHARS).into_owned(),
             });
             Answer::Refused(self.record_denied(turn, asker.host, request, &facts, decider), refusal)
@@ -85,12 +86,12 @@ impl Authority {
     pub fn record_unrouted(
         &mut self,
         turn: &mut Turn,
-        host: Option<&Arc<str>>,
+        (caller, host): (&Caller, Option<&Arc<str>>),
         request: &ToolCall,
         why: &str,
     ) {
         let seen = Seen::new();
-        let facts = Facts::new("", &request.name, request.arguments(), &seen);
+        let facts = Facts::new("", &request.name, request.arguments(), (caller, &seen));
         let call = self.record_denied(turn, host, request, &facts, Decider::Default);
         self.record_end(turn, call, &Refusal::unrouted(why), None, Reached::AsLogged);
     }
@@ -137,6 +138,9 @@ impl Authority {
         if parked.is_none() && self.holds.len() >= max_held {
             return Err(Refusal::too_many_held(tool, max_held, "calls"));
         }
+        if let Some(share) = self.limits.share.filter(|_| parked.is_none()) {
+            self.check_share(share, facts, decider, turn.now)?;
+        }
         if bytes > counted && self.holds.bytes() + bytes - counted > max_held_bytes {
             return Err(Refusal::too_many_held(tool, max_held_bytes, "bytes"));
         }
@@ -151,6 +155,7 @@ impl Authority {
             host: asker.host.map(|host| host.to_string()),
             project: self.run.project.clone(),
             destructive: (asker.is_destructive)(tool),
+            caller: asker.caller.agent().cloned(),
         };
         let hold = Hold {
             number,
@@ -170,6 +175,26 @@ impl Authority {
         self.holds.put(hold, Stage::Attended);
         self.seek_once_written(turn, number, entry);
         Ok(Answer::Held(number, None))
+    }
+
+    fn check_share(
+        &mut self,
+        share: Share,
+        facts: &Facts,
+        rule: Decider,
+        now: i64,
+    ) -> Result<(), Refusal> {
+        let Facts { caller, tool, .. } = *facts;
+        if self.holds.count_of(caller) >= share.max_held {
+            return Err(Refusal::over_share(tool, share.max_held, "calls that wait for approval"));
+        }
+        // A permit's calls ask nobody. Those that it does not cover get a minute's worth more.
+        let has_permit = self.permits.has_one_for(caller, &self.policy.text(rule));
+        let limit = share.max_asks_per_minute * if has_permit { 2 } else { 1 };
+        match self.asks.count(caller, now) < limit {
+            true => Ok(()),
+            false => Err(Refusal::over_share(tool, limit, "requests for approval in a minute")),
+        }
     }
 
     fn resume(
@@ -238,6 +263,7 @@ impl Authority {
                 rule: decider.to_string(),
                 effect,
                 host: host.cloned(),
+                caller: facts.caller.agent().cloned(),
             }
         });
         (self.last_call, entry)

@@ -7,6 +7,7 @@ mod intake;
 mod permits;
 mod redeeming;
 mod sessions;
+mod shares;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -17,13 +18,14 @@ pub use self::intake::{Answer, Asker};
 pub use self::permits::Given;
 use self::permits::{Objections, Permits};
 use self::sessions::{Question, Unwritten};
+use self::shares::Asks;
 use super::classify::Round;
 use super::limits::Limits;
 use super::refusal::Refusal;
 use super::turn::{Effect, Turn, Wait};
 use crate::evidence::audit::{Entry, Released};
 
-use crate::model::{CallNumber, GateRun, Outcome};
+use crate::model::{CallNumber, Caller, GateRun, Outcome};
 use crate::policy::{Policy, Seen};
 use crate::text;
 
@@ -38,6 +40,7 @@ pub struct Authority {
     holds: Holds,
     permits: Permits,
     objections: Objections,
+    asks: Asks,
     sessions: HashMap<CallNumber, Question>,
     unwritten: HashMap<CallNumber, Unwritten>,
 }
@@ -79,6 +82,7 @@ impl Authority {
             holds,
             permits,
             objections,
+            asks: Asks::default(),
             sessions,
             unwritten,
         }
@@ -100,6 +104,22 @@ impl Authority {
 
     pub fn hold(&self, call: CallNumber) -> Option<&Hold> {
         self.holds.get(call)
+    }
+
+    /// To the card of a held call, if approvers have an address for it.
+    pub fn link_to(&self, call: CallNumber) -> Option<String> {
+        self.run.link_to(self.holds.get(call)?.session_id.as_ref()?)
+    }
+
+    /// Ends all that was kept for a caller who will not come back.
+    pub fn dismiss(&mut self, turn: &mut Turn, caller: &Caller) {
+        let why = "its caller's token was revoked";
+        self.drop_parked(turn, |hold| hold.caller == *caller, |tool| Refusal::cancelled(tool, why));
+        self.end_permits(turn, why, |live| live.caller == *caller);
+    }
+
+    pub fn held_count(&self) -> usize {
+        self.holds.len()
     }
 
     pub fn claimant_of(&self, call: CallNumber) -> Option<&str> {

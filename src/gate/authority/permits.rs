@@ -24,7 +24,7 @@ pub struct Given {
 
 pub struct Live {
     pub given: Given,
-    caller: Caller,
+    pub caller: Caller,
     pub rule: RuleText,
     /// Those that the runtime has accepted.
     pub uses: usize,
@@ -139,6 +139,11 @@ impl Permits {
         let covers =
             |id| self.0.iter().any(|live| live.id() == id && live.covers(&call.hold, rule, now));
         call.permit().is_none_or(covers)
+    }
+
+    /// Whether a call is likely to need no approver.
+    pub fn has_one_for(&self, caller: &Caller, rule: &RuleText) -> bool {
+        self.0.iter().any(|live| (&live.caller, &live.rule) == (caller, rule) && !live.is_spent())
     }
 
     pub fn on_ended(&mut self, ended: CallNumber) {

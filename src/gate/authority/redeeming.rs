@@ -109,6 +109,7 @@ impl Authority {
                 hold.expires_at = turn.now + hold.approval.ttl_ms as i64;
                 turn.observe(Event::Permitted {
                     call: hold.call.clone(),
+                    caller: hold.caller.agent().cloned(),
                     permit: permit.to_owned(),
                 });
                 self.holds.put(hold, stage);

@@ -66,6 +66,7 @@ impl Authority {
         let question = self.sessions.get(&call)?;
         turn.observe(Event::Held {
             call: question.call.clone(),
+            caller: question.caller.agent().cloned(),
             approval: question.approval.clone(),
             session_id: session_id.clone(),
             expires_at,
@@ -124,6 +125,7 @@ impl Authority {
                             let verdict = Verdict::Covered { permit: permit.clone() };
                             turn.observe(Event::Decided {
                                 call: question.call,
+                                caller: question.caller.agent().cloned(),
                                 session_id,
                                 ballots,
                                 verdict,
@@ -163,7 +165,8 @@ impl Authority {
             }
             Err(Refusal { session: None, text, .. }) => {
                 let (server, tool) = (subject.server().to_owned(), subject.tool().to_owned());
-                turn.observe(Event::Refused { server, tool, why: text.clone() });
+                let caller = caller.agent().cloned();
+                turn.observe(Event::Refused { server, tool, caller, why: text.clone() });
                 return self.conclude(turn, call, decision);
             }
         };
@@ -173,6 +176,7 @@ impl Authority {
         }
         turn.observe(Event::Decided {
             call: subject,
+            caller: caller.agent().cloned(),
             session_id: session_id.clone(),
             ballots: ballots.clone(),
             verdict,
@@ -226,7 +230,8 @@ impl Authority {
                 let hold = self.holds.get(call)?;
                 let refusal = Refusal::not_recorded(hold.call.tool(), error);
                 let (server, tool) = (hold.call.server().to_owned(), hold.call.tool().to_owned());
-                turn.observe(Event::Refused { server, tool, why: refusal.text.clone() });
+                let caller = hold.caller.agent().cloned();
+                turn.observe(Event::Refused { server, tool, caller, why: refusal.text.clone() });
                 self.conclude(turn, call, Err(refusal))
             }
         }
@@ -265,6 +270,9 @@ impl Authority {
             hold.source.clone(),
         ));
         let (caller, rule) = (hold.caller.clone(), hold.rule.clone());
+        if self.limits.share.is_some() {
+            self.asks.note(&caller, turn.now);
+        }
         let (recalled_for, is_contested) = (None, false);
         self.sessions
             .insert(number, Question { call, approval, caller, rule, recalled_for, is_contested });

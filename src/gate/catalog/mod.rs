@@ -43,8 +43,7 @@ use crate::observe::Event;
 use crate::policy::Policy;
 use crate::wire::json;
 use crate::wire::jsonrpc::Id;
-
-const SUBSCRIPTION_ID: &[&str] = &["params", "_meta", "io.modelcontextprotocol/subscriptionId"];
+use crate::wire::mcp::SUBSCRIPTION_ID;
 
 /// What the catalog wants done.
 #[derive(Default)]

@@ -9,10 +9,7 @@ use crate::gate::classify::Ungated;
 use crate::model::ServerId;
 use crate::wire::json;
 use crate::wire::jsonrpc::{self, ErrorCode, Id};
-
-const REQUEST_TOKEN: &[&str] = &["params", "_meta", "progressToken"];
-const PROGRESS_TOKEN: &[&str] = &["params", "progressToken"];
-const CANCELLED_ID: &[&str] = &["params", "requestId"];
+use crate::wire::mcp::{CANCELLED_ID, PROGRESS_TOKEN, REQUEST_TOKEN};
 
 impl Catalog {
     pub fn on_client_notification(&mut self, method: &str, line: Ungated) {

@@ -8,6 +8,7 @@ pub use self::frame::{
     CallRequest, Fault, Frame, Malformed, Round, ToolCall, check_envelope, on_one_line,
 };
 use super::refusal::Refusal;
+use crate::model::Caller;
 use crate::model::call::Call;
 use crate::model::tally::Approval;
 use crate::policy::{Decider, Effect, Facts, Policy, Seen};
@@ -33,7 +34,7 @@ impl Ungated {
         &self.0
     }
 
-    pub(super) fn into_line(self) -> String {
+    pub fn into_line(self) -> String {
         self.0
     }
 }
@@ -47,12 +48,12 @@ pub enum Judgement {
 /// Judges `request` as a call of `tool` on `server`. `tool` is its name without any prefix.
 pub fn judge<'a>(
     policy: &Policy,
-    seen: &'a Seen,
+    asker: (&'a Caller, &'a Seen),
     server: &'a str,
     tool: &'a str,
     request: &'a ToolCall,
 ) -> (Facts<'a>, Decider, Judgement) {
-    let facts = Facts::new(server, tool, request.arguments(), seen);
+    let facts = Facts::new(server, tool, request.arguments(), asker);
     let (decider, effect) = decide(policy, &facts);
     // Where the arguments matter, nothing else may carry what a server could take for them.
     let effect = effect.and_then(|approval| {
@@ -83,13 +84,15 @@ pub fn decide(policy: &Policy, facts: &Facts) -> (Decider, Verdict) {
     };
     let effect = match policy.effect(decider) {
         Effect::Allow => Ok(None),
-        Effect::Approve(approval) => Ok(Some(approval.clone())),
+        Effect::Approve(approval) => (approval.for_owner(facts.caller.owner(), &policy.keys))
+            .map(Some)
+            .map_err(|why| Refusal::no_approvers(facts.tool, decider, &why)),
         Effect::Deny => Err(Refusal::by_policy(facts.tool, policy, decider)),
     };
     (decider, effect)
 }
 
 /// The policy, and what the model has seen, may have changed since a call was first judged.
-pub fn decide_again(call: &Call, policy: &Policy, seen: &Seen) -> (Decider, Verdict) {
-    decide(policy, &Facts::new(call.server(), call.tool(), call.arguments(), seen))
+pub fn decide_again(call: &Call, policy: &Policy, asker: (&Caller, &Seen)) -> (Decider, Verdict) {
+    decide(policy, &Facts::new(call.server(), call.tool(), call.arguments(), asker))
 }

@@ -83,8 +83,9 @@ impl Connection {
             let RunningCall { origin: Origin { call, tool, .. }, style, .. } = call;
             let refusal = Refusal::not_recorded(&tool, error);
             self.refuse(cx, call, (id, style), &refusal, Reached::AsLogged);
-            let server = self.policy.server(server).key.clone();
-            cx.turn.observe(Event::Refused { server, tool, why: refusal.text });
+            let (server, caller) =
+                (self.policy.server(server).key.clone(), self.caller.agent().cloned());
+            cx.turn.observe(Event::Refused { server, tool, caller, why: refusal.text });
         }
     }
 

@@ -4,14 +4,15 @@ use serde_json::json;
 
 use super::state::{Held, InFlight, Progress, Step, Timer};
 use super::{Connection, Shared};
-use crate::gate::authority::{Approved, Hold, News, Reached};
+use crate::gate::authority::{Approved, Authority, Hold, News, Reached};
 use crate::gate::classify::{CallRequest, Frame};
-use crate::gate::refusal::{Refusal, WHERE_TO_DECIDE};
+use crate::gate::refusal::{Refusal, where_to_decide};
 use crate::gate::turn::Effect;
 use crate::model::call::Call;
 use crate::model::{CallNumber, ServerId};
 use crate::policy::Version;
-use crate::wire::{json, jsonrpc};
+use crate::wire::json;
+use crate::wire::jsonrpc::{self, Id};
 
 const PROGRESS_EVERY_MS: i64 = 10_000;
 /// If the session takes longer than this to open, progress does not wait for its id.
@@ -24,19 +25,20 @@ impl Held {
         self.progress_sent.checked_sub(1).map(|step| f64::from(step) * PROGRESS_STEP)
     }
 
-    /// `hold` is absent during admission.
-    fn progress(&mut self, hold: Option<&Hold>, permit: Option<&str>, now: i64) -> Option<String> {
+    fn progress(&mut self, authority: &Authority, call: CallNumber, now: i64) -> Option<String> {
         let token = self.request.progress_token.as_ref()?;
         self.progress_sent += 1;
         self.next_progress_at = now + PROGRESS_EVERY_MS;
-        let message = match (hold, permit) {
+        // The authority has no hold during admission.
+        let message = match (authority.hold(call), authority.claimant_of(call)) {
             (_, Some(permit)) => {
                 format!("Covered by permit {permit}, and waiting for its turn or for the runtime")
             }
             (Some(Hold { session_id: Some(id), awaited, .. }), _) => {
                 format!(
-                    "Waiting for approval from {} in session {id}. Decide in {WHERE_TO_DECIDE}",
-                    awaited.join(", ")
+                    "Waiting for approval from {} in session {id}. Decide in {}",
+                    awaited.join(", "),
+                    where_to_decide(authority.link_to(call).as_deref())
                 )
             }
             (Some(_), _) => "Waiting for the runtime to open an approval session".to_owned(),
@@ -105,22 +107,33 @@ impl Connection {
         }
         let Some((held, hold)) = self.take_held(call).zip(cx.authority.hold(call)) else { return };
         let CallRequest { id, style, call: request, .. } = held.request;
-        let reply = pending(hold, cx.authority.claimant_of(call)).reply(
-            &id,
-            style,
-            self.policy.version == Version::V2,
-        );
+        let reply =
+            pending(&cx.authority, hold).reply(&id, style, self.policy.version == Version::V2);
         self.requests.remove(&id);
         self.send(cx, reply);
         cx.authority.leave(&mut cx.turn, call, request.round);
     }
 
-    /// The request is gone, and gets no reply.
+    /// Nobody would hear this request's reply, though nobody has cancelled it. If it has not gone
+    /// upstream it never does, and a held call waits for its caller to repeat it.
+    pub fn on_unheard(&mut self, cx: &mut Shared, id: &Id) {
+        if let Some(&InFlight::Held(call)) = self.requests.get(id) {
+            self.requests.remove(id);
+            self.give_up_held(cx, call, "its client's connection was lost", true);
+        }
+        self.take_unrouted(id);
+    }
+
     pub(super) fn on_held_cancelled(&mut self, cx: &mut Shared, call: CallNumber, why: &str) {
+        self.give_up_held(cx, call, why, self.policy.keep_on_cancel);
+    }
+
+    /// The request is gone, and gets no reply.
+    fn give_up_held(&mut self, cx: &mut Shared, call: CallNumber, why: &str, is_kept: bool) {
         let approved = self.take_approved(call);
         let Some(held) = self.take_held(call) else { return };
         let (round, Shared { authority, turn, .. }) = (held.request.call.round, cx);
-        match (approved, self.policy.keep_on_cancel) {
+        match (approved, is_kept) {
             (None, true) => authority.leave(turn, call, round),
             (Some(approved), true) => {
                 authority.record_end(turn, call, &approved.unattended(), None, Reached::OnlyTheLog);
@@ -220,8 +233,7 @@ impl Connection {
 
     fn send_progress(&mut self, cx: &mut Shared, call: CallNumber) {
         let Some(mut held) = self.take_held(call) else { return };
-        let line =
-            held.progress(cx.authority.hold(call), cx.authority.claimant_of(call), cx.turn.now);
+        let line = held.progress(&cx.authority, call, cx.turn.now);
         cx.turn.effects.extend(line.map(|line| Effect::Progress(self.id, line)));
         self.put_held(call, held);
     }
@@ -248,11 +260,13 @@ impl Connection {
     }
 }
 
-fn pending(hold: &Hold, permit: Option<&str>) -> Refusal {
-    let tool = hold.call.tool();
-    match (permit, hold.session_id.as_deref()) {
+fn pending(authority: &Authority, hold: &Hold) -> Refusal {
+    let (tool, link) = (hold.call.tool(), authority.link_to(hold.number));
+    match (authority.claimant_of(hold.number), hold.session_id.as_deref()) {
         (Some(permit), _) => Refusal::unconfirmed(tool, permit),
-        (None, Some(id)) => Refusal::pending(tool, Some(id)).in_session(id, &[], None),
-        (None, None) => Refusal::pending(tool, None),
+        (None, Some(id)) => {
+            Refusal::pending(tool, Some(id), link.as_deref()).in_session(id, &[], None)
+        }
+        (None, None) => Refusal::pending(tool, None, None),
     }
 }

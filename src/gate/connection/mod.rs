@@ -63,7 +63,7 @@ pub struct Connection {
 }
 
 impl Connection {
-    pub fn new(id: ConnectionId, caller: Caller, authority: &Authority) -> Self {
+    pub fn new(id: ConnectionId, caller: Caller, seen: Seen, authority: &Authority) -> Self {
         Self {
             id,
             caller,
@@ -71,7 +71,7 @@ impl Connection {
             policy: authority.policy.clone(),
             limits: authority.limits,
             catalog: Catalog::new(authority.policy.clone(), authority.limits),
-            seen: Seen::new(),
+            seen,
             requests: HashMap::new(),
             unrouted: Vec::new(),
             held: BTreeMap::new(),
@@ -91,6 +91,10 @@ impl Connection {
 
     pub fn has_upstream(&self) -> bool {
         self.catalog.has_server()
+    }
+
+    pub fn seen(&self) -> &Seen {
+        &self.seen
     }
 
     pub fn has_steps(&self) -> bool {

@@ -13,8 +13,11 @@ impl Connection {
         self.policy = cx.authority.policy.clone();
         self.catalog.on_reload(self.policy.clone(), |id| self.requests.contains_key(id));
         let is_outdated = |hold: &Hold| {
-            let (rule, verdict) = classify::decide_again(&hold.call, &self.policy, &self.seen);
-            verdict.is_err() || self.policy.text(rule) != hold.rule
+            let (rule, verdict) =
+                classify::decide_again(&hold.call, &self.policy, (&hold.caller, &self.seen));
+            // An owner's keys are no part of the rule's text.
+            verdict.ok().flatten().as_ref() != Some(&hold.approval)
+                || self.policy.text(rule) != hold.rule
         };
         let is_ours = |hold: &Hold| hold.upstream.connection == self.id && is_outdated(hold);
         cx.authority.drop_parked(&mut cx.turn, is_ours, |tool| Refusal::cancelled(tool, WHY));

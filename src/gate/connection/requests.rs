@@ -143,7 +143,7 @@ impl Connection {
                 if let Frame::Call(request) = &frame {
                     cx.authority.record_unrouted(
                         &mut cx.turn,
-                        self.host(),
+                        (&self.caller, self.host()),
                         &request.call,
                         &message,
                     );

@@ -18,7 +18,7 @@ use crate::macp::{Client, RuntimeError};
 use crate::model::commitment::Anchor;
 use crate::model::commitment::Reason;
 use crate::model::poll::Sitting;
-use crate::model::tally::{self, Tally};
+use crate::model::tally::{self, Approval, Tally};
 use crate::model::{CallNumber, Source};
 use crate::os::clock;
 use crate::wire;
@@ -48,7 +48,7 @@ impl Approvals {
 
         let opening = timeout(
             clock::until(give_up_at),
-            Box::pin(self.open(&tally, source, expires_at, &withdrawn)),
+            Box::pin(self.open(&mut tally, source, expires_at, &withdrawn)),
         );
         let session = match opening.await.unwrap_or_else(|_| Err(self.silence())) {
             Ok(session) => session,
@@ -112,12 +112,20 @@ impl Approvals {
     /// A start that is under way is never abandoned, or its session could not be cancelled.
     async fn open(
         &self,
-        tally: &Tally,
+        tally: &mut Tally,
         source: &Source,
         expires_at: i64,
         withdrawn: &CancellationToken,
     ) -> Result<Session<Open>, Refusal> {
-        let mut ttl_ms = tally.approval().ttl_ms;
+        let Approval { keys: listed, approvers, ttl_ms, .. } = tally.approval();
+        let mut ttl_ms = *ttl_ms;
+        let client = self.client.patient(expires_at.min(clock::now_ms() + START_PATIENCE_MS), 0);
+        // Kept apart from the policy, so that someone's new passkey disturbs no call that is held.
+        let keys = client.with_enrolled_keys(listed, approvers).await?;
+        if keys != *listed {
+            *tally = tally.with_keys(keys);
+        }
+        drop(client);
         while !withdrawn.is_cancelled() {
             let client =
                 self.client.patient(expires_at.min(clock::now_ms() + START_PATIENCE_MS), 0);
@@ -181,7 +189,7 @@ impl Approvals {
         if tally.is_denied_by_cancelling() {
             return Err(denied);
         }
-        let mut reason = Reason::new(tally, self.anchor(tool).await?);
+        let mut reason = Reason::new(tally, source.caller.clone(), self.anchor(tool).await?);
         let permit = permit::from_ballots(tally);
         reason.permit = permit.as_ref().map(|(permit, _)| permit.clone());
         let reason = reason.to_text();

@@ -1,14 +1,16 @@
 //! The one queue into the core's task. Its order is the order in which things happened.
 
+use std::io;
 use std::process::ExitStatus;
 use std::sync::Arc;
 
 use tokio::sync::{mpsc, oneshot};
 
 use crate::gate::switchboard::Event;
+use crate::gate::turn::StepId;
 use crate::macp::session::PermitSession;
-use crate::model::Upstream;
-use crate::policy::Policy;
+use crate::model::{Caller, ConnectionId, Upstream};
+use crate::policy::{Policy, Seen};
 use crate::transport::Charge;
 use crate::transport::lines::Outlet;
 
@@ -20,7 +22,20 @@ pub enum Input {
     PermitClosed(String),
     /// With how many differences it has. The answer says that it is in force.
     Reload(Arc<Policy>, usize, oneshot::Sender<()>),
-    ClientGone,
+    /// The answer says whether its servers could be started.
+    Connect(ConnectionId, Caller, Seen, Box<ClientEnd>, oneshot::Sender<io::Result<()>>),
+    Leave(ConnectionId),
+    CountHeld(oneshot::Sender<usize>),
+    Stop,
+}
+
+pub struct ClientEnd {
+    pub outlet: Outlet,
+    /// Each is answered with [`Event::CaughtUp`].
+    pub questions: mpsc::UnboundedSender<StepId>,
+    /// Told what the model has seen, when the connection closes. With it, a connection that has
+    /// lost all of its servers closes by itself.
+    pub farewell: Option<oneshot::Sender<Seen>>,
 }
 
 #[derive(Clone)]

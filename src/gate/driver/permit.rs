@@ -57,9 +57,7 @@ impl PermitSessions {
         self.open.insert(permit.clone(), (session.clone(), ended.clone()));
         let (client, inbox) = (self.client.clone(), self.inbox.clone());
         self.background.spawn(async move {
-            if let Some(revoker) = ended.run_until_cancelled(session.end()).await {
-                let why = revoker
-                    .map_or("its session is over".to_owned(), |name| format!("{name} revoked it"));
+            if let Some(why) = ended.run_until_cancelled(session.end()).await {
                 inbox.tell(Event::PermitEnded { permit: permit.clone(), why });
             }
             let client = client.patient(session.issued.permit.expires_at_unix_ms, 0);

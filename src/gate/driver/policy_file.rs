@@ -15,7 +15,9 @@ use super::reload::{MAX_MESSAGE_BYTES, PATIENCE, Reloaded, Report, Request};
 use crate::model::GateRun;
 use crate::os::gates::{self, Registration};
 use crate::os::{self, env, messages};
-use crate::policy::{ChoiceFault, NeedsRestart, OtherRuntime, Policy, PolicyFault};
+use crate::policy::{
+    ChoiceFault, EMBEDDED_RUNTIME, NeedsRestart, OtherRuntime, Policy, PolicyFault,
+};
 use crate::text;
 use crate::wire::json;
 
@@ -28,9 +30,18 @@ pub struct PolicyFile {
     pub path: PathBuf,
     pub gate_id: String,
     pub runtime: String,
+    pub place: Place,
     pub server: Option<String>,
     pub upstream: Vec<OsString>,
     pub hold_ms: Option<u64>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Place {
+    Stdio,
+    Gateway,
+    /// A gateway that hosts its runtime.
+    BesideItsRuntime,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -58,10 +69,18 @@ enum NotTaken {
 impl PolicyFile {
     pub fn load(&self) -> Result<Policy, LoadError> {
         let mut policy = Policy::load(&self.path, &self.gate_id)?;
+        let is_embedded = self.place == Place::BesideItsRuntime
+            && policy.runtime.as_deref() == Some(EMBEDDED_RUNTIME);
         policy
-            .check_runtime(&self.runtime)
+            .check_runtime(if is_embedded { EMBEDDED_RUNTIME } else { &self.runtime })
             .map_err(|why| LoadError::Runtime(self.path.clone(), why))?;
-        let warnings = [policy.idle_labels(), policy.unsigned_rules()].concat();
+        let of_place = match self.place {
+            Place::Stdio => [policy.unsigned_rules(), policy.ownerless_rules()].concat(),
+            Place::Gateway => policy.unsigned_rules(),
+            // Its approvers enrol their own keys.
+            Place::BesideItsRuntime => Vec::new(),
+        };
+        let warnings = [policy.idle_labels(), of_place].concat();
         warnings.iter().for_each(|warning| tracing::warn!("warning: {warning}"));
         policy
             .choose(self.server.as_deref(), self.upstream.clone())
@@ -79,8 +98,15 @@ pub struct Keeper {
     pub policy: Arc<Policy>,
     pub run: GateRun,
     pub inbox: Inbox,
-    /// Raised by each line of the client's.
-    pub activity: Arc<Notify>,
+    pub prompts: Arc<Prompts>,
+}
+
+#[derive(Default)]
+pub struct Prompts {
+    /// Raised by each line of a client's.
+    pub activity: Notify,
+    /// The file is to be taken as it is.
+    pub reload: Notify,
 }
 
 /// Enters the gate among this user's. It works without, but cannot be reloaded or seen to be gone.
@@ -107,18 +133,27 @@ pub fn register(run: &GateRun, audit_folder: Option<&Path>) -> Option<Registrati
 }
 
 impl Keeper {
-    pub async fn run(mut self, mut registration: Registration) {
-        let activity = self.activity.clone();
+    pub async fn run(mut self, mut registration: Option<Registration>) {
+        let prompts = self.prompts.clone();
         // A pipe cannot be read twice.
         let mut watch = if self.file.path.is_file() { Watch::Unchecked } else { Watch::Over };
         let mut rest = std::pin::pin!(sleep(Duration::ZERO));
         loop {
             let is_due = async {
                 rest.as_mut().await;
-                activity.notified().await
+                prompts.activity.notified().await
+            };
+            let accepted = async {
+                let listener = &mut registration.as_mut()?.listener;
+                loop {
+                    match listener.accept().await {
+                        Ok(stream) => return Some(stream),
+                        Err(_) => sleep(LOOK_EVERY).await,
+                    }
+                }
             };
             tokio::select! {
-                Ok(stream) = registration.listener.accept() => {
+                Some(stream) = accepted => {
                     if let Ok(Ok(true)) = timeout(PATIENCE, self.answer(stream)).await {
                         watch = Watch::Unchecked;
                     }
@@ -127,7 +162,10 @@ impl Keeper {
                     watch = watch.look(&self.file.path, &self.policy.digest);
                     rest.set(sleep(LOOK_EVERY));
                 }
-                else => sleep(LOOK_EVERY).await,
+                () = prompts.reload.notified() => match self.take(None).await {
+                    Ok(_) => watch = Watch::Unchecked,
+                    Err(why) => tracing::warn!("did not reload the policy: {why}"),
+                },
             }
         }
     }
@@ -138,7 +176,7 @@ impl Keeper {
         if !self.file.path.canonicalize().is_ok_and(|own| own == policy) {
             return messages::send(&mut stream, &None::<Report>).await.map(|()| false);
         }
-        let outcome = match self.take(&digest).await {
+        let outcome = match self.take(Some(&digest)).await {
             Ok(changes) => Reloaded::Taken { changes },
             Err(why) => {
                 tracing::warn!("did not reload the policy: {why}");
@@ -151,14 +189,15 @@ impl Keeper {
         Ok(is_taken)
     }
 
-    async fn take(&mut self, digest: &str) -> Result<Vec<String>, NotTaken> {
-        if digest == self.policy.edition {
+    /// `digest` is of the file that was checked.
+    async fn take(&mut self, digest: Option<&str>) -> Result<Vec<String>, NotTaken> {
+        if digest == Some(&self.policy.edition) {
             return Ok(Vec::new());
         }
         let file = self.file.clone();
         let loaded = spawn_blocking(move || file.load()).await;
         let policy = Arc::new(loaded.map_err(|_| NotTaken::Stopping)??);
-        if policy.edition != digest {
+        if digest.is_some_and(|digest| policy.edition != digest) {
             return Err(NotTaken::Raced);
         }
         let (changes, (taken, is_taken)) = (policy.changes_from(&self.policy)?, oneshot::channel());

@@ -7,96 +7,70 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::runtime::Handle;
-use tokio::sync::{Notify, mpsc};
+use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
-use tokio::time::{Instant, sleep, sleep_until, timeout_at};
+use tokio::time::{Instant, sleep, timeout_at};
 use tokio_util::sync::CancellationToken;
 
 use super::Gate;
 use super::approval::Approvals;
 use super::disk::Disk;
-use super::inbox::{Inbox, Input};
+use super::inbox::{ClientEnd, Inbox, Input};
+use super::link::{EXIT_BY_ITSELF, Link};
 use super::permit::PermitSessions;
-use super::policy_file::{self, Keeper};
+use super::policy_file::{self, Keeper, Prompts};
 use crate::evidence::audit::Log;
 use crate::gate::switchboard::{Event, Switchboard};
-use crate::gate::turn::{Effect, StepId};
+use crate::gate::turn::Effect;
 use crate::macp::session::PermitSession;
 use crate::model::{CallNumber, Caller, ConnectionId, Upstream};
 use crate::observe::{self, Sink};
 use crate::os::clock;
-use crate::policy::Policy;
-use crate::transport::lines::Outlet;
-use crate::transport::stdio::{self, ClientNews};
-use crate::transport::{
-    Allowance, Budget, Charge, EXIT_WHEN_ASKED, LAST_WORDS, News, Order, Transport,
-};
+use crate::policy::{Policy, Seen};
+use crate::transport::{Charge, EXIT_WHEN_ASKED, LAST_WORDS, Transport};
 
-/// A stdio gate is one authority with one connection.
-const STDIO: ConnectionId = ConnectionId(0);
-const EXIT_BY_ITSELF: Duration = Duration::from_millis(800);
 /// Of the time to exit, what is left for the last replies when the disk takes all that it may.
 const LAST_REPLIES: Duration = Duration::from_millis(300);
 
 pub struct Shell {
-    core: Switchboard,
+    pub core: Switchboard,
+    pub inbox: Inbox,
+    pub prompts: Arc<Prompts>,
+    pub disk: Disk,
     policy: Arc<Policy>,
-    inbox: Inbox,
     inputs: mpsc::UnboundedReceiver<Input>,
-    client: stdio::Client<StepId>,
-    /// For what the gate sends unprompted.
-    own_lines: Allowance,
-    /// By server. Dropping one closes that server's input.
-    outlets: Vec<Option<Outlet>>,
-    /// By server. Dropping one stops that server.
-    orders: Vec<mpsc::UnboundedSender<Order>>,
-    disk: Disk,
+    transports: Vec<Box<dyn Transport>>,
+    links: HashMap<ConnectionId, Link>,
     sinks: Vec<Box<dyn Sink>>,
     approvals: Arc<Approvals>,
     sessions: HashMap<CallNumber, CancellationToken>,
     permits: PermitSessions,
     /// Ending it takes the gate off the list of this user's.
-    keeper: Option<JoinHandle<()>>,
+    keeper: JoinHandle<()>,
     background: Handle,
+    is_stopping: bool,
 }
 
 impl Shell {
-    pub fn start(gate: Gate, background: Handle) -> io::Result<Self> {
+    pub fn start(gate: Gate, background: Handle) -> Self {
         let Gate { run, file, policy, transports, limits, runtime, log, sinks } = gate;
         let (policy, log) = (Arc::new(policy), log.map(Arc::new));
         let (inbox, inputs) = mpsc::unbounded_channel();
-        let inbox = Inbox(inbox);
-        let links = policy.server_ids().zip(&transports).map(|(server, transport)| {
-            open(transport.as_ref(), Upstream { connection: STDIO, server }, inbox.clone())
-        });
-        let (outlets, orders) = links.collect::<io::Result<_>>()?;
-        let mut core = Switchboard::new(policy.clone(), limits, run.clone(), log.is_some());
-        core.handle(Event::Connected(STDIO, Caller::new(runtime.identity())), clock::now_ms());
-        let activity = Arc::new(Notify::new());
+        let (inbox, prompts) = (Inbox(inbox), Arc::<Prompts>::default());
+        let core = Switchboard::new(policy.clone(), limits, run.clone(), log.is_some());
         let keeper = {
             let _listening_there = background.enter();
-            policy_file::register(&run, log.as_deref().map(Log::folder)).map(|registration| {
-                let (policy, inbox, activity) = (policy.clone(), inbox.clone(), activity.clone());
-                background.spawn(Keeper { file, policy, run, inbox, activity }.run(registration))
-            })
+            let registration = policy_file::register(&run, log.as_deref().map(Log::folder));
+            let (policy, inbox, prompts) = (policy.clone(), inbox.clone(), prompts.clone());
+            background.spawn(Keeper { file, policy, run, inbox, prompts }.run(registration))
         };
-        let from_client = inbox.clone();
-        let client = stdio::open(limits.max_frame_bytes, move |news| match news {
-            ClientNews::Line(line, charge) => {
-                activity.notify_one();
-                from_client.put(Input::Event(Event::Client(STDIO, line), charge))
-            }
-            ClientNews::CaughtUp(step, proof) => from_client.tell(Event::CaughtUp(step, proof)),
-            ClientNews::Gone => from_client.put(Input::ClientGone),
-        });
-        Ok(Self {
+        Self {
             core,
+            prompts,
             policy,
             inputs,
-            client,
-            own_lines: Allowance::new(Budget::BYTES),
-            outlets,
-            orders,
+            transports,
+            links: HashMap::new(),
             disk: Disk::new(log.clone(), inbox.clone()),
             sinks,
             permits: PermitSessions::new(runtime.clone(), inbox.clone(), background.clone()),
@@ -105,46 +79,56 @@ impl Shell {
             inbox,
             sessions: HashMap::new(),
             background,
-        })
+            is_stopping: false,
+        }
     }
 
-    pub fn inbox(&self) -> Inbox {
-        self.inbox.clone()
+    pub fn connect(
+        &mut self,
+        id: ConnectionId,
+        caller: Caller,
+        seen: Seen,
+        client: ClientEnd,
+    ) -> io::Result<()> {
+        self.links.insert(id, Link::open(id, client, &self.transports, &self.inbox)?);
+        self.handle(Event::Connected(id, caller, seen), None);
+        Ok(())
     }
 
-    /// Whether it was the client that left, and not the last upstream.
-    pub async fn serve(&mut self) -> bool {
-        self.serve_until(|shell| !shell.core.has_upstream(STDIO), true).await;
-        self.core.has_upstream(STDIO)
+    fn disconnect(&mut self, id: ConnectionId) {
+        let seen = self.core.seen(id);
+        self.handle(Event::Closed(id), None);
+        if let Some(mut link) = self.links.remove(&id) {
+            link.end_servers();
+            link.client.farewell.map(|farewell| farewell.send(seen));
+        }
     }
 
-    /// Cancels held sessions, lets running calls finish for a moment, and ends every process. The
-    /// task that it gives ends when the client has read all.
-    pub async fn shut_down(mut self, deadline: Instant) -> JoinHandle<()> {
+    /// Cancels held sessions, lets running calls finish for a moment, and ends every process.
+    pub async fn shut_down(mut self, deadline: Instant) {
         let start = Instant::now();
-        self.client.reader.abort();
+        self.is_stopping = true;
         self.handle(Event::Shutdown, None);
-        self.outlets.fill(None);
-        let orders = std::mem::take(&mut self.orders);
-        tokio::spawn(async move {
-            sleep_until(start + EXIT_BY_ITSELF).await;
-            drop(orders);
-        });
+        self.links.values_mut().for_each(Link::end_servers);
         let is_over = |shell: &Self| {
-            !shell.core.has_upstream(STDIO) && shell.sessions.is_empty() && shell.permits.is_empty()
+            shell.sessions.is_empty()
+                && shell.permits.is_empty()
+                && !shell.links.keys().any(|id| shell.core.has_upstream(*id))
         };
         let _ = timeout_at(
             start + EXIT_BY_ITSELF + EXIT_WHEN_ASKED + LAST_WORDS,
-            self.serve_until(is_over, false),
+            self.serve_until(is_over),
         )
         .await;
         let disk_deadline = deadline - LAST_REPLIES;
-        let _ = timeout_at(
-            disk_deadline,
-            self.serve_until(|shell| !shell.core.awaits_disk(STDIO), false),
-        )
-        .await;
-        self.handle(Event::Closed(STDIO), None);
+        let is_on_disk = |shell: &Self| !shell.links.keys().any(|id| shell.core.awaits_disk(*id));
+        let _ = timeout_at(disk_deadline, self.serve_until(is_on_disk)).await;
+        self.links
+            .keys()
+            .copied()
+            .collect::<Vec<_>>()
+            .into_iter()
+            .for_each(|id| self.disconnect(id));
 
         if let count @ 1.. = self.sessions.len() {
             tracing::warn!(
@@ -157,15 +141,13 @@ impl Shell {
         {
             tracing::warn!("the audit log cannot be closed: {error}");
         }
-        if let Some(keeper) = self.keeper {
-            keeper.abort();
-            let _ = timeout_at(deadline, keeper).await;
-        }
+        self.keeper.abort();
+        let _ = timeout_at(deadline, self.keeper).await;
         self.sinks.into_iter().for_each(|sink| sink.close(LAST_WORDS));
-        self.client.writer
     }
 
-    async fn serve_until(&mut self, is_done: impl Fn(&Self) -> bool, needs_client: bool) {
+    /// Or until it is told to stop.
+    pub async fn serve_until(&mut self, is_done: impl Fn(&Self) -> bool) {
         let mut alarm = std::pin::pin!(sleep(Duration::ZERO));
         // Only ever moved earlier: a needless tick is cheaper than a timer for each call.
         let mut alarm_at = None;
@@ -185,22 +167,44 @@ impl Shell {
                     self.handle(Event::Tick, None);
                 }
                 Some(input) = self.inputs.recv() => match input {
-                    Input::ClientGone if needs_client => return,
-                    Input::ClientGone => {}
-                    Input::Event(Event::Client(..), _) | Input::UpstreamBack(..) | Input::Reload(..) if !needs_client => {}
-                    Input::Reload(policy, changes, taken) => {
-                        self.reload(policy, changes);
-                        let _ = taken.send(());
-                    }
-                    Input::PermitOpened(session) => self.on_permit_opened(session, needs_client),
-                    Input::PermitClosed(permit) => self.permits.forget(&permit),
-                    Input::Event(event, charge) => self.handle(event, charge),
-                    Input::UpstreamGone(upstream, status) => self.on_upstream_gone(upstream, status),
-                    Input::UpstreamBack(upstream, outlet) => {
-                        self.outlets[upstream.server.0] = Some(outlet);
-                        self.handle(Event::UpstreamBack(upstream), None);
-                    }
+                    Input::Stop if !self.is_stopping => return,
+                    input => self.take(input),
                 },
+            }
+            while let Some(id) = self.core.take_deserted() {
+                if self.links.get(&id).is_some_and(|link| link.client.farewell.is_some()) {
+                    self.disconnect(id);
+                }
+            }
+        }
+    }
+
+    fn take(&mut self, input: Input) {
+        match input {
+            Input::Stop => {}
+            Input::Event(Event::Client(..), _)
+            | Input::UpstreamBack(..)
+            | Input::Reload(..)
+            | Input::Connect(..)
+                if self.is_stopping => {}
+            Input::Event(event, charge) => self.handle(event, charge),
+            Input::Connect(id, caller, seen, client, answer) => {
+                _ = answer.send(self.connect(id, caller, seen, *client))
+            }
+            Input::Leave(id) => self.disconnect(id),
+            Input::CountHeld(answer) => _ = answer.send(self.core.held_count()),
+            Input::Reload(policy, changes, taken) => {
+                self.reload(policy, changes);
+                let _ = taken.send(());
+            }
+            Input::PermitOpened(session) => self.on_permit_opened(session),
+            Input::PermitClosed(permit) => self.permits.forget(&permit),
+            Input::UpstreamGone(upstream, status) => self.on_upstream_gone(upstream, status),
+            Input::UpstreamBack(upstream, outlet) => {
+                self.links
+                    .get_mut(&upstream.connection)
+                    .map(|it| it.outlets[upstream.server.0].replace(outlet));
+                self.handle(Event::UpstreamBack(upstream), None);
             }
         }
     }
@@ -212,20 +216,21 @@ impl Shell {
         self.handle(Event::Reloaded(policy), None);
     }
 
-    fn on_permit_opened(&mut self, session: Arc<PermitSession>, is_serving: bool) {
+    fn on_permit_opened(&mut self, session: Arc<PermitSession>) {
         let permit = session.issued.permit.id.clone();
         self.permits.keep(session);
-        if !is_serving {
+        if self.is_stopping {
             self.permits.end(&permit);
         }
     }
 
     fn on_upstream_gone(&mut self, upstream: Upstream, status: Option<ExitStatus>) {
+        let Some(link) = self.links.get_mut(&upstream.connection) else { return };
+        link.outlets[upstream.server.0] = None;
         if let Some(status) = status.filter(|status| !status.success()) {
             let server = self.policy.server(upstream.server).key.clone();
             self.observe(&observe::Event::ServerFailed { server, status });
         }
-        self.outlets[upstream.server.0] = None;
         self.handle(Event::UpstreamGone(upstream), None);
     }
 
@@ -235,8 +240,10 @@ impl Shell {
         while let Some(effect) = self.core.next_effect() {
             self.perform(effect, &charge);
         }
-        for (upstream, line) in self.core.upstream_lines() {
-            if let Some(outlet) = &self.outlets[upstream.server.0] {
+        for (Upstream { connection, server }, line) in self.core.upstream_lines() {
+            if let Some(outlet) =
+                self.links.get(&connection).and_then(|it| it.outlets[server.0].as_ref())
+            {
                 let _ = outlet.send((line, charge.clone()));
             }
         }
@@ -251,22 +258,20 @@ impl Shell {
 
     fn perform(&mut self, effect: Effect, charge: &Charge) {
         match effect {
-            Effect::ToClient(STDIO, line) => {
-                let charge = charge.clone().or_else(|| self.own_lines.try_charge(0));
-                let _ = self.client.outlet.send((line, charge));
+            Effect::ToClient(id, line) => {
+                _ = self.links.get(&id).map(|link| link.send(line, charge))
             }
-            Effect::Progress(STDIO, line) => {
-                if let room @ Some(_) = self.own_lines.try_charge(0) {
-                    let _ = self.client.outlet.send((line, room));
-                }
+            Effect::Progress(id, line) => {
+                _ = self.links.get(&id).map(|link| link.send_if_room(line))
             }
-            Effect::ToClient(..) | Effect::Progress(..) => {}
             Effect::Record(entry, wait) => {
                 if let Some(answer) = self.disk.record(&entry, wait, charge) {
                     self.tell_core(answer);
                 }
             }
-            Effect::CatchUp(step) => _ = self.client.questions.send(step),
+            Effect::CatchUp(step) => {
+                _ = self.links.get(&step.connection).map(|link| link.client.questions.send(step))
+            }
             Effect::Seek(call, tally, source) => {
                 let (approvals, withdrawn) = (self.approvals.clone(), CancellationToken::new());
                 self.sessions.insert(call, withdrawn.clone());
@@ -278,9 +283,8 @@ impl Shell {
             }
             Effect::Redeem { permit, number, call } => self.permits.redeem(permit, number, call),
             Effect::EndPermit(permit) => self.permits.end(&permit),
-            Effect::Restart(Upstream { server, .. }) => {
-                let _ = self.orders.get(server.0).map(|orders| orders.send(Order::Restart));
-                self.outlets[server.0] = None;
+            Effect::Restart(Upstream { connection, server }) => {
+                _ = self.links.get_mut(&connection).map(|link| link.restart(server))
             }
             Effect::Observe(event) => self.observe(&event),
         }
@@ -289,22 +293,4 @@ impl Shell {
     fn observe(&self, event: &observe::Event) {
         self.sinks.iter().for_each(|sink| sink.hear(event));
     }
-}
-
-fn open(
-    transport: &dyn Transport,
-    upstream: Upstream,
-    inbox: Inbox,
-) -> io::Result<(Option<Outlet>, mpsc::UnboundedSender<Order>)> {
-    let (orders, taken) = mpsc::unbounded_channel();
-    let hear = move |news| {
-        inbox.put(match news {
-            News::Line(line, charge) => Input::Event(Event::Upstream(upstream, line), charge),
-            News::Gone(status) => Input::UpstreamGone(upstream, status),
-            News::Back(outlet) => Input::UpstreamBack(upstream, outlet),
-            News::Unanswered(request) => Input::Event(Event::Unanswered(upstream, request), None),
-            News::Changed(change) => Input::Event(Event::UpstreamChanged(upstream, change), None),
-        })
-    };
-    Ok((transport.open(taken, Box::new(hear))?, orders))
 }

@@ -73,6 +73,7 @@ import { secret } from "./secret.js";
  * @property {number} uses
  * @property {string[]} granted_by
  * @property {string} granted_in
+ * @property {string | null} caller
  * @property {string | null} host
  * @property {string | null} project
  *
@@ -158,6 +159,20 @@ export const ticketForLocalhost = () => send("POST", "localhost", {});
 
 /** @param {string} line */
 export const announcePasskey = (line) => send("POST", "passkeys", { line });
+
+/** @returns {Promise<{format: string, challenge: string}>} */
+export const askForChallenge = () => send("POST", "sign-in/challenge", {});
+
+/** @type {(challenge: string, passkey: Assertion) => Promise<{secret: string}>} */
+export const signInWith = (challenge, passkey) => send("POST", "sign-in", { challenge, passkey });
+
+/** @type {(invitation: string) => Promise<{name: string}>} */
+export const readInvitation = (invitation) => send("POST", "invitation", { invitation });
+
+/** @type {(invitation: string, line: string) => Promise<{secret: string}>} */
+export const acceptInvitation = (invitation, line) => send("POST", "enrol", { invitation, line });
+
+export const signOut = () => send("POST", "sign-out", {});
 
 /** @param {string} id */
 export const revokePermit = (id) => send("POST", `permits/${encodeURIComponent(id)}/revoke`, {});

@@ -3,6 +3,7 @@
 /** @import {Tone} from "./dom.js" */
 /** @import {Feed, Link} from "./feed.js" */
 import { byId, sentence, setText } from "./dom.js";
+import { team } from "./secret.js";
 
 /** @type {Record<Link, [string, Tone, string]>} */
 const LINKS = {
@@ -12,7 +13,7 @@ const LINKS = {
   lost: [
     "Disconnected",
     "bad",
-    "The inbox is not answering, so this page is out of date. If macp-mcp inbox has stopped, start it again and open its new link.",
+    `The inbox is not answering, so this page is out of date. ${team ? "It keeps trying." : "If macp-mcp inbox has stopped, start it again and open its new link."}`,
   ],
   outage: ["Out of date", "warn", "Calls may be missing until the runtime answers."],
   token: [
@@ -32,9 +33,10 @@ export function drawBanner({ link, problem, me }) {
   byId("banner").hidden = !meaning;
 }
 
-export function drawLocked() {
+/** @type {(word: string, section: string) => void} */
+export function drawLocked(word, section) {
   document.title = "Inbox · macp-mcp";
-  setText(byId("connection"), "Locked", "plain");
+  setText(byId("connection"), word, "plain");
   for (const id of ["panes", "banner", "failures", "notify", "me"]) byId(id).hidden = true;
-  byId("locked").hidden = false;
+  byId(section).hidden = false;
 }

@@ -2,10 +2,7 @@
 
 import { announcePasskey, causeOf } from "./api.js";
 import { byId, sentence, setText } from "./dom.js";
-import { asked, encode, isAtLocalhost, moveToLocalhost } from "./passkey.js";
-
-/** ES256, EdDSA and RS256, as COSE numbers them. */
-const ALGORITHMS = [-7, -8, -257];
+import { isAtLocalhost, makePasskey, moveToLocalhost } from "./passkey.js";
 
 const dialog = /** @type {HTMLDialogElement} */ (byId("enrol"));
 
@@ -36,23 +33,7 @@ async function open() {
 }
 
 async function make() {
-  const name = byId("me").textContent ?? "";
-  // With a new user id, it replaces no passkey that a policy still lists.
-  const random = () => crypto.getRandomValues(new Uint8Array(32));
-  const credential = await asked(
-    navigator.credentials.create({
-      publicKey: {
-        rp: { name: "macp-mcp" },
-        user: { id: random(), name: `${name} (macp-mcp)`, displayName: name },
-        challenge: random(),
-        pubKeyCredParams: ALGORITHMS.map((alg) => ({ type: "public-key", alg })),
-        authenticatorSelection: { userVerification: "required" },
-      },
-    }),
-  );
-  const key = /** @type {AuthenticatorAttestationResponse} */ (credential.response).getPublicKey();
-  if (!key) throw new Error("the browser does not give this passkey's public key");
-  const line = `passkey ${location.origin} ${credential.id} ${encode(key)}`;
+  const line = await makePasskey(byId("me").textContent ?? "");
   await announcePasskey(line);
   setText(byId("enrol-line"), `"${line}"`);
   byId("enrol-done").hidden = byId("enrol-copy").hidden = false;

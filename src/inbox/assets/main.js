@@ -15,7 +15,8 @@ import { Many } from "./many.js";
 import { notify, offerNotifications } from "./notify.js";
 import { Permits } from "./permits.js";
 import { followAddress, onePane, readPlace, writePlace } from "./route.js";
-import { takeSecret } from "./secret.js";
+import { takeSecret, team } from "./secret.js";
+import { arrive, offerSignIn } from "./signin.js";
 import { bySending, waitsForMe } from "./status.js";
 import { Votes, drafts } from "./votes.js";
 
@@ -195,12 +196,16 @@ new Keys(
 );
 followAddress(goTo);
 offerNotifications();
-offerEnrolment();
+if (!team) offerEnrolment();
 
 draw();
 setInterval(draw, TICK_MS);
-await takeSecret();
-await feed.follow(onNews);
-isLocked = true;
-many.close();
-drawLocked();
+isLocked = Boolean(team) && !(await arrive());
+if (!isLocked) {
+  await takeSecret();
+  await feed.follow(onNews);
+  isLocked = true;
+  many.close();
+  if (team) offerSignIn(`/${location.hash}`);
+  else drawLocked("Locked", "locked");
+}

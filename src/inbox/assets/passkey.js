@@ -1,17 +1,20 @@
-// Signing an approval with a passkey. The challenge is worked out here, from the text on the card.
+// Making a passkey, and signing an approval with it. The challenge is worked out here, from the text on the card.
 
 /** @import {Assertion, CallRequest, PermitTerms, ToSign} from "./api.js" */
 /** @import {Tone} from "./dom.js" */
 import { Refused, ticketForLocalhost } from "./api.js";
 import { element } from "./dom.js";
 import { foldedText } from "./folds.js";
+import { team } from "./secret.js";
 
+/** ES256, EdDSA and RS256, as COSE numbers them. */
+const ALGORITHMS = [-7, -8, -257];
 const LOCALHOST = new URL(`http://localhost:${location.port}`).origin;
 /** Each of these is shown as the JSON escape that means the same. */
 const HIDDEN = /[⟨␍\p{C}\p{Zl}\p{Zp}\p{Default_Ignorable_Code_Point}]/gu;
 
 /** @param {ArrayBuffer} bytes */
-export const encode = (bytes) =>
+const encode = (bytes) =>
   btoa(String.fromCharCode(...new Uint8Array(bytes))).replaceAll("+", "-").replaceAll("/", "_").replaceAll("=", "");
 
 /** @param {string} text */
@@ -38,7 +41,7 @@ export const signsHere = (toSign) => listedAt(toSign, location.origin).length > 
 
 /** @param {ToSign} toSign */
 export async function moveToSign(toSign) {
-  if (!signsHere(toSign) && listedAt(toSign, LOCALHOST).length) await moveToLocalhost({ call: toSign.session_id });
+  if (!team && !signsHere(toSign) && listedAt(toSign, LOCALHOST).length) await moveToLocalhost({ call: toSign.session_id });
 }
 
 /**
@@ -48,6 +51,7 @@ export async function moveToSign(toSign) {
  */
 export function howItIsSigned({ to_sign, has_key }) {
   if (has_key) return ["Approve signs exactly these arguments with this inbox's SSH key.", "plain"];
+  if (!to_sign && team) return ["You must sign, and this call lists no passkey of yours.", "warn"];
   if (!to_sign) return ["You must sign. This inbox has no --key, so Approve asks ssh-agent.", "warn"];
   if (signsHere(to_sign)) return ["Approve signs exactly these arguments with your passkey.", "plain"];
   return [`You must sign, and your passkey counts only at ${to_sign.passkeys[0]?.origin}.`, "warn"];
@@ -75,11 +79,20 @@ export async function signApproval(toSign, reason, terms) {
   const permit = terms && { for_ms: terms.for_ms, under: terms.under };
   // With its keys in this order, the text is in RFC 8785 form.
   const statement = { context_id: `sha256:${digits.join("")}`, expires_at_unix_ms, format, permit, reason, session_id, vote: "approve", voter };
+  return sign(JSON.stringify(statement), listedAt(toSign, location.origin));
+}
+
+/**
+ * @param {string} statement
+ * @param {ToSign["passkeys"]} passkeys With none, the browser offers all that it has for this site.
+ * @returns {Promise<Assertion>}
+ */
+export async function sign(statement, passkeys) {
   const credential = await asked(
     navigator.credentials.get({
       publicKey: {
-        challenge: await sha256(JSON.stringify(statement)),
-        allowCredentials: listedAt(toSign, location.origin).map((it) => ({ type: "public-key", id: decode(it.credential_id) })),
+        challenge: await sha256(statement),
+        allowCredentials: passkeys.map((it) => ({ type: "public-key", id: decode(it.credential_id) })),
         userVerification: "required",
       },
     }),
@@ -94,10 +107,34 @@ export async function signApproval(toSign, reason, terms) {
 }
 
 /**
+ * Gives its line.
+ * @param {string} name
+ */
+export async function makePasskey(name) {
+  // With a new user id, it replaces no passkey that a policy still lists.
+  const random = () => crypto.getRandomValues(new Uint8Array(32));
+  const credential = await asked(
+    navigator.credentials.create({
+      publicKey: {
+        rp: { name: "macp-mcp" },
+        user: { id: random(), name: `${name} (macp-mcp)`, displayName: name },
+        challenge: random(),
+        pubKeyCredParams: ALGORITHMS.map((alg) => ({ type: "public-key", alg })),
+        // Signing in to a gateway asks for no name, so the passkey must be one that the browser can find.
+        authenticatorSelection: { userVerification: "required", residentKey: team ? "required" : "discouraged" },
+      },
+    }),
+  );
+  const key = /** @type {AuthenticatorAttestationResponse} */ (credential.response).getPublicKey();
+  if (!key) throw new Error("the browser does not give this passkey's public key");
+  return `passkey ${location.origin} ${credential.id} ${encode(key)}`;
+}
+
+/**
  * A browser does not tell a page whether the person declined, or has no such passkey.
  * @param {Promise<Credential | null>} asking
  */
-export async function asked(asking) {
+async function asked(asking) {
   const credential = await asking.catch(() => null);
   if (credential instanceof PublicKeyCredential) return credential;
   throw new Refused("the browser got no passkey with a fingerprint, face or PIN");

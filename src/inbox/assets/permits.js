@@ -35,7 +35,7 @@ class PermitRow {
   #recoveries = 0;
 
   /** @param {Permit} permit */
-  constructor({ id, scope, granted_by, host, project }) {
+  constructor({ id, scope, granted_by, caller, host, project }) {
     const revoke = button("revoke", "Revoke", async () => {
       if (revoke.ariaDisabled === "true") return;
       revoke.ariaDisabled = "true";
@@ -48,7 +48,7 @@ class PermitRow {
         setText(this.#failure, `It was not revoked: ${causeOf(error)}.`);
       }
     });
-    const origin = [`Given by ${granted_by.join(", ")}`, host && `to ${host}`, project && `in ${project}`];
+    const origin = [`Given by ${granted_by.join(", ")}`, (caller ?? host) && `to ${caller ?? host}`, project && `in ${project}`];
     const [what, who] = [element("p", "scope", sentence(scope)), element("p", "origin", origin.filter(Boolean).join(" "))];
     this.item = element("li", "permit", what, who, this.#standing, revoke, this.#failure);
   }

@@ -46,7 +46,7 @@ export function writePlace(place) {
 export function followAddress(onMove) {
   addEventListener("hashchange", () => {
     // A new link pasted into this tab differs only in its fragment, which loads nothing by itself.
-    if (/[#&](secret|ticket)=/.test(location.hash)) location.reload();
+    if (/[#&](secret|ticket|invitation)=/.test(location.hash)) location.reload();
     else if (!afterBack) onMove(readPlace());
     const place = afterBack;
     afterBack = undefined;

@@ -3,6 +3,9 @@
 const STORED = "secret";
 const RETRY_MS = 1000;
 
+/** The origin of a gateway's inbox, where people sign in with a passkey and not with a link. */
+export const team = document.body.dataset.team;
+
 let held = "";
 
 /**
@@ -16,7 +19,7 @@ export async function takeSecret() {
   fragment.delete("secret");
   history.replaceState(history.state, "", fragment.size ? `/#${fragment}` : "/");
   // Also in a browser that is already in, since only the trade uses the link up.
-  const traded = credential && (await trade(credential));
+  const traded = credential && !team && (await trade(credential));
   if (traded) localStorage.setItem(STORED, traded);
   held = localStorage.getItem(STORED) ?? "";
   // Another tab has been let into a new inbox at this address, which may be another approver's.
@@ -26,6 +29,9 @@ export async function takeSecret() {
 }
 
 export const secret = () => held;
+
+/** @param {string} given */
+export const keepSecret = (given) => localStorage.setItem(STORED, given);
 
 /**
  * @param {string} credential

@@ -57,6 +57,7 @@ impl Session<Committed> {
             gate_run: source.gate_run.clone(),
             host: source.host.clone(),
             project: source.project.clone(),
+            caller: source.caller.clone(),
         };
         let announcement = serde_json::to_string(&issued).expect("it holds only plain values");
         let session = PermitSession { core: draft.open().await?.core, issued: issued.into() };
@@ -77,20 +78,22 @@ impl PermitSession {
         Ok(Grant::under_permit(call, self.issued.clone()))
     }
 
-    /// Completes once it is revoked, with by whom, or once its session has ended in another way.
-    pub async fn end(&self) -> Option<String> {
-        let mut revoker = None;
+    /// Completes once it is over, with why.
+    pub async fn end(&self) -> String {
+        let mut revoker = String::new();
         let mut is_revocation = |envelope: &Envelope| {
             let is_vote = envelope.message_type == "Vote";
-            revoker = is_vote.then(|| envelope.sender.clone());
+            revoker.clone_from(&envelope.sender);
             is_vote
         };
         tokio::select! {
             biased;
-            () = self.core.follow(&mut is_revocation) => {}
-            _ = self.core.end() => {}
+            () = self.core.follow(&mut is_revocation) => format!("{revoker} revoked it"),
+            revoked = self.core.until_revoked(|name| self.issued.granted_by.contains(name)) => match revoked {
+                Ok(_) => "someone who gave it has lost their access".to_owned(),
+                Err(_) => "its session is over".to_owned(),
+            },
         }
-        revoker
     }
 
     async fn propose(&self, client: &Client, proposal_id: String, rationale: String) -> Result<()> {

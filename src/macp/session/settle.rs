@@ -55,17 +55,30 @@ impl Session<Open> {
                 RuntimeError::new(Code::InvalidArgument, "the session is about another call");
             return Err(Ended::Failed(mismatch));
         }
-        // True once the count is over.
-        let mut count = |envelope: &Envelope| {
-            if tally.count(self.core.sitting(), envelope) {
-                on_ballot(&tally);
+        let approvers = tally.approval().approvers.clone();
+        loop {
+            let known = tally.revoked();
+            // True once the count is over.
+            let mut count = |envelope: &Envelope| {
+                if tally.count(self.core.sitting(), envelope) {
+                    on_ballot(&tally);
+                }
+                tally.verdict().is_some() || envelope.message_type == "Commitment"
+            };
+            let is_news = |name: &String| !known.contains(name) && approvers.contains(name);
+            let revoked = tokio::select! {
+                biased;
+                // A runtime that cannot be asked still refuses a Commitment that counts someone revoked.
+                () = self.core.follow(&mut count) => Box::pin(self.core.client.revoked_in(&self.core.id)).await.unwrap_or_default(),
+                revoked = self.core.until_revoked(is_news) => revoked?,
+            };
+            if !tally.revoke(&revoked) {
+                break;
             }
-            tally.verdict().is_some() || envelope.message_type == "Commitment"
-        };
-        tokio::select! {
-            biased;
-            () = self.core.follow(&mut count) => {}
-            ended = self.core.end() => return Err(ended),
+            on_ballot(&tally);
+            if tally.verdict().is_some() {
+                break;
+            }
         }
         match tally.verdict() {
             Some(_) => {
@@ -99,8 +112,12 @@ impl Core {
         Ok(false)
     }
 
-    /// Expiry and cancellation put nothing on the stream, so they must be asked about.
-    pub(super) async fn end(&self) -> Ended {
+    /// Gives all who are revoked, once one of them `matters`, unless the session ends first. None of
+    /// that puts anything on the stream, so it must be asked about.
+    pub(super) async fn until_revoked(
+        &self,
+        matters: impl Fn(&String) -> bool,
+    ) -> std::result::Result<Vec<String>, Ended> {
         let mut expires_at = self.expires_at;
         loop {
             // Calls that were held together should not all ask together.
@@ -109,13 +126,14 @@ impl Core {
             let pace = jittered.build().next().unwrap_or(pace);
             let until_expiry = clock::until(expires_at + 5);
             sleep(if until_expiry.is_zero() { pace } else { pace.min(until_expiry) }).await;
-            match Box::pin(self.client.metadata(&self.id)).await {
-                Ok(metadata) => match Ended::from_state(metadata.state()) {
-                    Some(ended) => return ended,
+            match Box::pin(self.client.metadata_and_revoked(&self.id)).await {
+                Ok((metadata, revoked)) => match Ended::from_state(metadata.state()) {
+                    Some(ended) => return Err(ended),
+                    None if revoked.iter().any(&matters) => return Ok(revoked),
                     None => expires_at = metadata.expires_at_unix_ms,
                 },
                 Err(error) if error.is_outage() => {}
-                Err(error) => return Ended::Failed(error),
+                Err(error) => return Err(Ended::Failed(error)),
             }
         }
     }

@@ -92,6 +92,16 @@ impl Key {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Keyring(BTreeMap<String, Arc<[Key]>>);
 
+/// What a team's runtime publishes beside its own keys: the passkeys that people have enrolled.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Published {
+    #[serde(default, skip_serializing_if = "Keyring::is_empty")]
+    pub approvers: Keyring,
+    /// Those that were revoked, which still prove older receipts.
+    #[serde(default, skip_serializing_if = "Keyring::is_empty")]
+    pub former_approvers: Keyring,
+}
+
 impl Keyring {
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
@@ -109,6 +119,17 @@ impl Keyring {
     pub fn among(&self, approvers: &[String]) -> Self {
         let held = approvers.iter().filter_map(|name| self.0.get_key_value(name));
         Self(held.map(|(name, keys)| (name.clone(), keys.clone())).collect())
+    }
+
+    /// With the keys of `more` after each approver's own, as many as there is room for.
+    pub fn with(&self, more: &Self) -> Self {
+        let mut all = self.0.clone();
+        for (name, keys) in more.iter() {
+            let own = self.of(name).unwrap_or_default();
+            let keys = own.iter().chain(keys.iter().filter(|key| !own.contains(key)));
+            all.insert(name.clone(), keys.take(MAX_KEYS).cloned().collect());
+        }
+        Self(all)
     }
 
     /// The key of `approver`'s that signed `statement`.

@@ -62,7 +62,7 @@ impl Desktop {
 impl Sink for Desktop {
     fn hear(&self, event: &Event) {
         match event {
-            Event::Held { call, approval, session_id, expires_at } if self.is_on.get() => {
+            Event::Held { call, approval, session_id, expires_at, .. } if self.is_on.get() => {
                 let waiting = &self.thread.get_or_init(|| self.start()).waiting;
                 waiting.send_modify(|waiting| waiting.add(session_id, call, approval, *expires_at));
             }

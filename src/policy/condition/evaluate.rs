@@ -10,7 +10,7 @@ use super::budget::Budget;
 use super::failure::Failure;
 use super::functions::Functions;
 use super::pattern::Patterns;
-use super::survey::TYPES;
+use super::survey::{CALLER_FIELDS, TYPES};
 use super::value::{Data, Value};
 
 type Result<T> = std::result::Result<T, Failure>;
@@ -68,6 +68,13 @@ impl<'a> Evaluation<'_, 'a> {
             "args" => return Ok(self.args.clone()),
             "tool" => Data::text(facts.tool),
             "server" => Data::text(facts.server),
+            "caller" => {
+                let values = [facts.caller.id(), facts.caller.owner().unwrap_or_default()];
+                let entry = |(key, value)| [Data::text(key).into(), Data::text(value).into()];
+                Data::Map(
+                    CALLER_FIELDS.into_iter().zip(values).map(entry).collect::<Vec<_>>().into(),
+                )
+            }
             "seen" => {
                 self.reader.budget.spend(2 + facts.seen.len())?;
                 Data::List(

@@ -6,7 +6,8 @@ use super::functions::NAMES;
 use super::pattern::Patterns;
 use crate::text;
 
-const VARIABLES: [&str; 4] = ["args", "tool", "server", "seen"];
+const VARIABLES: [&str; 5] = ["args", "tool", "server", "seen", "caller"];
+pub const CALLER_FIELDS: [&str; 2] = ["id", "owner"];
 pub const TYPES: [&str; 10] =
     ["bool", "bytes", "double", "int", "list", "map", "null_type", "string", "type", "uint"];
 const MAX_LOOPS: u32 = 3;
@@ -60,7 +61,16 @@ impl Survey {
                 Vec::new()
             }
             Expr::Ident(name) => return Err(unknown("variable", name, &VARIABLES)),
-            Expr::Select(select) => vec![&select.operand],
+            Expr::Select(select) => match &select.operand.expr {
+                Expr::Ident(name)
+                    if name == "caller"
+                        && !self.bound.contains(name)
+                        && !CALLER_FIELDS.contains(&select.field.as_str()) =>
+                {
+                    return Err(unknown("field of caller", &select.field, &CALLER_FIELDS));
+                }
+                _ => vec![&select.operand],
+            },
             Expr::Call(call) => {
                 self.check_call(call)?;
                 call.target.as_deref().into_iter().chain(&call.args).collect()

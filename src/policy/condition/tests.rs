@@ -2,14 +2,23 @@ use proptest::prelude::*;
 use serde_json::{Value, json};
 
 use super::*;
+use crate::model::{Agent, Caller};
 use crate::policy::{Effect, Facts, Seen};
 use crate::testing::{policy, seeded};
 
 fn evaluate(source: &str, arguments: &str) -> Result<bool, String> {
     let seen = Seen::from(["web".to_owned()]);
     let condition = Condition::compile(source).map_err(|error| error.to_string())?;
-    let facts = Facts::new("pay", "refund", arguments, &seen);
+    let caller = Caller::Agent(Agent { id: "ci".into(), owner: Some("alice".into()) });
+    let facts = Facts::new("pay", "refund", arguments, (&caller, &seen));
     condition.holds(&Trial::new(&facts)).map_err(|why| why.to_string())
+}
+
+#[test]
+fn a_condition_sees_the_caller_and_its_owner() {
+    assert_eq!(evaluate("caller.id == 'ci' && caller.owner in ['alice']", "{}"), Ok(true));
+    assert_eq!(evaluate("caller.owner == 'bob' || caller.id.startsWith('x')", "{}"), Ok(false));
+    assert!(evaluate("caller.ownr == ''", "{}").unwrap_err().contains("nearest is \"owner\""));
 }
 
 #[test]
@@ -226,7 +235,7 @@ fn retyping_or_recasing_what_a_condition_reads_never_turns_deny_or_approve_into_
         }
         let policy = policy(json!({"version": 2, "default": if effect == 0 { "deny" } else { "allow" }, "servers": {"s": {}}, "rules": [rule]}));
         let allows = |arguments: &Value| {
-            let decider = policy.decide(&Facts::new("s", "t", &arguments.to_string(), &Seen::new()));
+            let decider = policy.decide(&Facts::new("s", "t", &arguments.to_string(), (&Caller::new("g"), &Seen::new())));
             decider.ok().map(|decider| *policy.effect(decider) == Effect::Allow)
         };
         for dice in dice.into_iter().filter(|_| allows(&arguments) == Some(false)) {
@@ -249,7 +258,14 @@ fn a_guard_by_type_holds_for_what_a_lenient_server_converts() {
         approve("has(args.z)", "bob"),
     ]}));
     let decide = |key: &str, value: Value| {
-        policy.decide(&Facts::new("s", "t", &json!({key: value}).to_string(), &Seen::new())).ok()
+        policy
+            .decide(&Facts::new(
+                "s",
+                "t",
+                &json!({key: value}).to_string(),
+                (&Caller::new("g"), &Seen::new()),
+            ))
+            .ok()
     };
     let allows =
         |key, value| decide(key, value).is_some_and(|rule| *policy.effect(rule) == Effect::Allow);

@@ -73,7 +73,7 @@ pub fn check(policy: &Policy, gates: &[&Entry], settings: &Settings, report: &mu
     }
     policy.unsigned_rules().into_iter().for_each(|it| report.warn(Code::UnsignedRule, it));
     for (name, keys) in policy.keys.iter() {
-        if !asked.contains(name) {
+        if !asked.contains(name) && !policy.approvals().any(|(_, it)| it.asks_owner()) {
             report.warn(
                 Code::IdleApprover,
                 format!("{name} is in `approvers`, and no rule asks them"),
@@ -91,7 +91,9 @@ fn asked(policy: &Policy) -> BTreeSet<&String> {
 fn rate_rules(policy: &Policy, has_tokens: bool, report: &mut Report) {
     for (rule, approval) in policy.approvals() {
         let barred = approval.keys.iter().filter(|(_, keys)| keys.is_empty()).count();
-        if approval.approvers.len() - barred < approval.threshold {
+        if approval.approvers.len() + usize::from(approval.asks_owner()) - barred
+            < approval.threshold
+        {
             report.error(
                 Code::IdleApprover,
                 format!("{rule} can never be approved: too few of its approvers have a key left"),

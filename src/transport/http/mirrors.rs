@@ -9,8 +9,8 @@ use serde_json::Value;
 use crate::wire::json::{self, Object};
 
 pub const VERSION: HeaderName = HeaderName::from_static("mcp-protocol-version");
-const METHOD: HeaderName = HeaderName::from_static("mcp-method");
-const NAME: HeaderName = HeaderName::from_static("mcp-name");
+pub const METHOD: HeaderName = HeaderName::from_static("mcp-method");
+pub const NAME: HeaderName = HeaderName::from_static("mcp-name");
 const ANNOTATION: &str = "x-mcp-header";
 const MAX_ANNOTATED_BYTES: usize = 1 << 20;
 const MAX_PARAMETERS: usize = 100;
@@ -54,6 +54,15 @@ pub fn encoded(text: &str) -> HeaderValue {
     value.try_into().expect("it is printable ASCII")
 }
 
+/// `None` if it is not as [`encoded`] could have made it.
+pub fn decoded(value: &HeaderValue) -> Option<String> {
+    let text = value.to_str().ok()?;
+    match text.strip_prefix("=?base64?").and_then(|rest| rest.strip_suffix("?=")) {
+        Some(payload) => String::from_utf8(BASE64_STANDARD.decode(payload).ok()?).ok(),
+        None => Some(text.to_owned()),
+    }
+}
+
 /// Those that every request has.
 pub fn standard(version: &str, method: &str, params: &Object) -> HeaderMap {
     let key = match method {
@@ -83,6 +92,11 @@ impl Mirrors {
             Some((name.clone(), encoded(&text)))
         };
         self.tools.get(tool).into_iter().flatten().filter_map(header).collect()
+    }
+
+    /// All that a call of `tool` may have.
+    pub fn names(&self, tool: &str) -> impl Iterator<Item = &HeaderName> {
+        self.tools.get(tool).into_iter().flatten().map(|(_, name)| name)
     }
 
     /// Learns from a reply to `tools/list`. If that has invalid tools, it gives the reply without them.

@@ -7,7 +7,7 @@ mod exchange;
 mod failure;
 mod handshake;
 mod link;
-mod mirrors;
+pub mod mirrors;
 mod outgoing;
 mod secrets;
 mod session;

@@ -238,7 +238,7 @@ impl World {
         self.serial += 1;
         let id = ConnectionId(self.serial);
         self.callers.insert(id.0.to_string(), (id, caller));
-        self.tell(Event::Connected(id, Caller::new(caller)), Cause::Other);
+        self.tell(Event::Connected(id, Caller::new(caller), Default::default()), Cause::Other);
         Client { id, caller, awaited: BTreeMap::new(), unread: Vec::new(), has_seen_web: false }
     }
 

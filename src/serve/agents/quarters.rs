@@ -1,0 +1,131 @@
+//! One caller's share of the gateway: its sessions, its rate, and its room in memory.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use hashlink::LinkedHashMap;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+
+use super::pass::Pass;
+use super::rejection::Rejection;
+use super::session::Session;
+use crate::embedded::team::new_secret;
+use crate::gate::Seats;
+use crate::transport::mirrors::Mirrors;
+use crate::transport::{Allowance, Budget};
+
+/// Requests and streams.
+const MAX_OPEN_RESPONSES: usize = 128;
+/// A body of this size counts as one more request.
+const BYTES_A_REQUEST: f64 = 65_536.0;
+const BURST_SECONDS: f64 = 2.0;
+const BODIES_AT_ONCE: usize = 4;
+
+#[derive(Clone, Copy)]
+pub struct AgentLimits {
+    pub max_sessions: usize,
+    pub max_requests_per_second: u32,
+    pub max_request_bytes: usize,
+    pub max_nesting: usize,
+    pub rests_after: Duration,
+}
+
+pub struct Quarters {
+    pub pass: Arc<Pass>,
+    /// For bodies that are being read.
+    pub reading: Allowance,
+    /// For those that wait to be written to a server.
+    pub queued: Budget,
+    limits: AgentLimits,
+    responses: Arc<Semaphore>,
+    state: Mutex<State>,
+}
+
+pub struct State {
+    /// How many requests it may make at once, as of that time.
+    credit: (f64, Instant),
+    /// The one that was used last comes last.
+    sessions: LinkedHashMap<String, Arc<Session>>,
+    stateless: Option<Arc<Session>>,
+    /// The tools that its stateless requests have been listed.
+    pub tools: Mirrors,
+}
+
+impl Quarters {
+    pub fn new(pass: Pass, limits: AgentLimits) -> Self {
+        let (sessions, stateless, tools) = Default::default();
+        Self {
+            pass: pass.into(),
+            reading: Allowance::new(
+                (limits.max_request_bytes * BODIES_AT_ONCE).clamp(1 << 20, 1 << 30) as u32,
+            ),
+            queued: Budget::new(),
+            limits,
+            responses: Semaphore::new(MAX_OPEN_RESPONSES).into(),
+            state: State { credit: (f64::INFINITY, Instant::now()), sessions, stateless, tools }
+                .into(),
+        }
+    }
+
+    pub fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Takes `requests` and the worth of `bytes`. A large body leaves a debt.
+    pub fn spend(&self, requests: u8, bytes: usize) -> Result<(), Rejection> {
+        let (rate, (credit, at)) = (self.limits.max_requests_per_second, &mut self.state().credit);
+        let earned =
+            std::mem::replace(at, Instant::now()).elapsed().as_secs_f64() * f64::from(rate);
+        *credit = (*credit + earned).min(f64::from(rate) * BURST_SECONDS);
+        if *credit < 1.0 {
+            return Err(Rejection::over_limit(rate, "requests a second"));
+        }
+        *credit -= f64::from(requests) + bytes as f64 / BYTES_A_REQUEST;
+        Ok(())
+    }
+
+    pub fn open_response(&self) -> Result<OwnedSemaphorePermit, Rejection> {
+        let slot = self.responses.clone().try_acquire_owned();
+        slot.map_err(|_| Rejection::over_limit(MAX_OPEN_RESPONSES, "open requests"))
+    }
+
+    pub fn session(&self, id: &str) -> Option<Arc<Session>> {
+        self.state().sessions.to_back(id).filter(|it| !it.end.is_cancelled()).cloned()
+    }
+
+    pub fn stateless(&self, seats: &Seats) -> Arc<Session> {
+        let mut state = self.state();
+        state.stateless.take_if(|session| session.end.is_cancelled());
+        state.stateless.get_or_insert_with(|| self.start(seats, true)).clone()
+    }
+
+    /// Many clients never end their sessions, so the one that has been unused longest makes room.
+    pub fn new_session(&self, seats: &Seats) -> Result<(String, Arc<Session>), Rejection> {
+        let (sessions, limit) = (&mut self.state().sessions, self.limits.max_sessions);
+        sessions.retain(|_, session| !session.end.is_cancelled());
+        if sessions.len() >= limit {
+            // Each open response holds its session.
+            let unused = sessions
+                .iter()
+                .find(|(_, it)| Arc::strong_count(it) == 1)
+                .map(|(id, _)| id.clone());
+            let unused = unused.and_then(|id| sessions.remove(&id));
+            unused.ok_or_else(|| Rejection::over_limit(limit, "sessions in use"))?.end.cancel();
+        }
+        let id = new_secret()
+            .map_err(|why| Rejection::new(http::StatusCode::SERVICE_UNAVAILABLE, why))?;
+        let session = self.start(seats, false);
+        sessions.insert(id.clone(), session.clone());
+        Ok((id, session))
+    }
+
+    pub fn session_count(&self) -> usize {
+        let state = self.state();
+        state.sessions.values().chain(&state.stateless).filter(|it| !it.end.is_cancelled()).count()
+    }
+
+    fn start(&self, seats: &Seats, is_stateless: bool) -> Arc<Session> {
+        Session::start(seats.clone(), self.pass.clone(), is_stateless, self.limits.rests_after)
+            .into()
+    }
+}
