@@ -1145,6 +1145,9 @@ pub struct RuleV2 {
     ///The kind of MACP session that decides. The default is Quorum.
     #[serde(skip_serializing_if = "::std::option::Option::is_none")]
     pub mode: ::std::option::Option<RuleV2Mode>,
+    ///`ask` adds the calling agent's owner to the participants, and `exclude` takes them out.
+    #[serde(skip_serializing_if = "::std::option::Option::is_none")]
+    pub owner: ::std::option::Option<RuleV2Owner>,
     ///The approvers' ids, or groups' names. The gate's own may not be among them.
     #[serde(skip_serializing_if = "::std::option::Option::is_none")]
     pub participants: ::std::option::Option<::std::vec::Vec<RuleV2ParticipantsItem>>,
@@ -1171,7 +1174,7 @@ pub struct RuleV2 {
     ///One rejection denies the call.
     #[serde(skip_serializing_if = "::std::option::Option::is_none")]
     pub veto: ::std::option::Option<bool>,
-    ///A CEL condition over args, tool, server and seen.
+    ///A CEL condition over args, tool, server, seen and caller.
     #[serde(skip_serializing_if = "::std::option::Option::is_none")]
     pub when: ::std::option::Option<RuleV2When>,
 }
@@ -1336,6 +1339,61 @@ impl ::std::convert::TryFrom<&str> for RuleV2Mode {
     }
 }
 impl ::std::convert::TryFrom<::std::string::String> for RuleV2Mode {
+    type Error = self::error::ConversionError;
+    fn try_from(
+        value: ::std::string::String,
+    ) -> ::std::result::Result<Self, self::error::ConversionError> {
+        value.parse()
+    }
+}
+///`ask` adds the calling agent's owner to the participants, and `exclude` takes them out.
+#[derive(
+    ::serde::Deserialize,
+    ::serde::Serialize,
+    Clone,
+    Copy,
+    Debug,
+    Eq,
+    Hash,
+    Ord,
+    PartialEq,
+    PartialOrd
+)]
+pub enum RuleV2Owner {
+    #[serde(rename = "ask")]
+    Ask,
+    #[serde(rename = "exclude")]
+    Exclude,
+}
+impl ::std::fmt::Display for RuleV2Owner {
+    fn fmt(&self, f: &mut ::std::fmt::Formatter<'_>) -> ::std::fmt::Result {
+        match *self {
+            Self::Ask => f.write_str("ask"),
+            Self::Exclude => f.write_str("exclude"),
+        }
+    }
+}
+impl ::std::str::FromStr for RuleV2Owner {
+    type Err = self::error::ConversionError;
+    fn from_str(
+        value: &str,
+    ) -> ::std::result::Result<Self, self::error::ConversionError> {
+        match value {
+            "ask" => Ok(Self::Ask),
+            "exclude" => Ok(Self::Exclude),
+            _ => Err("invalid value".into()),
+        }
+    }
+}
+impl ::std::convert::TryFrom<&str> for RuleV2Owner {
+    type Error = self::error::ConversionError;
+    fn try_from(
+        value: &str,
+    ) -> ::std::result::Result<Self, self::error::ConversionError> {
+        value.parse()
+    }
+}
+impl ::std::convert::TryFrom<::std::string::String> for RuleV2Owner {
     type Error = self::error::ConversionError;
     fn try_from(
         value: ::std::string::String,
@@ -1613,7 +1671,7 @@ impl<'de> ::serde::Deserialize<'de> for RuleV2Tool {
             })
     }
 }
-///A CEL condition over args, tool, server and seen.
+///A CEL condition over args, tool, server, seen and caller.
 #[derive(::serde::Serialize, Clone, Debug, Eq, Hash, Ord, PartialEq, PartialOrd)]
 #[serde(transparent)]
 pub struct RuleV2When(::std::string::String);
@@ -1726,6 +1784,9 @@ pub struct ServerV2 {
     ///Put before the names of its tools and prompts.
     #[serde(skip_serializing_if = "::std::option::Option::is_none")]
     pub prefix: ::std::option::Option<::std::string::String>,
+    ///Under `serve`, all agents use one process or session of it. Only for a server that keeps nothing of one caller's.
+    #[serde(skip_serializing_if = "::std::option::Option::is_none")]
+    pub shared: ::std::option::Option<bool>,
     ///How long a forwarded tool call may take. There is no default.
     #[serde(skip_serializing_if = "::std::option::Option::is_none")]
     pub timeout_ms: ::std::option::Option<::std::num::NonZeroU64>,

@@ -40,7 +40,9 @@ pub fn unsafe_integer(tool: &str) -> String {
         "INVALID_ARGUMENT: tool call {tool} arguments contain an integer outside ±(2^53−1), which has no canonical JSON form"
     )
 }
+pub const EXPORT_FORMAT: &str = "macp-mcp-export/1";
 pub const KEYS_EXTENSION: &str = "macp-mcp.keys/1";
+pub const SIGN_IN_FORMAT: &str = "macp-mcp-sign-in/1";
 pub const SSH_NAMESPACE: &str = "macp-mcp-vote";
 pub const STATEMENT_FORMAT: &str = "macp-mcp-vote/1";
 pub const VETO_FORMAT: &str = "macp-mcp-veto/1";

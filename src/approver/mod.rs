@@ -66,6 +66,9 @@ impl From<RuntimeError> for ApproverError {
     fn from(error: RuntimeError) -> Self {
         match error.kind() {
             Code::Unauthenticated => Self::TokenRefused,
+            Code::PolicyDenied if !error.reasons().is_empty() => {
+                Self::Refused(format!("{error}: {}", error.reasons().join("; ")))
+            }
             _ => Self::Runtime(error),
         }
     }

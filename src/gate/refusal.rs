@@ -347,7 +347,7 @@ mod tests {
             Refusal::by_policy("pay", &policy, Decider::Default),
             Refusal::rule_failed("pay", &failure),
             Refusal::superseded("pay", Decider::Rule(1)),
-            Refusal::pending("pay", Some("SID")),
+            Refusal::pending("pay", Some("SID"), None),
             Refusal::not_yet_forwarded("pay", false),
             Refusal::stray_key("pay", "params.input"),
             Refusal::approval_lapsed("pay", "SID"),

@@ -47,7 +47,14 @@ impl std::fmt::Display for Code {
 pub struct RuntimeError {
     code: String,
     message: String,
+    /// Why a policy denied it. The twins' wording leaves these out.
+    reasons: Vec<String>,
     cause: Cause,
+}
+
+#[derive(Default, Deserialize)]
+struct Details {
+    reasons: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -77,7 +84,7 @@ impl RuntimeError {
         if message == "StorageFailed" {
             message += " (the runtime cannot use its disk, which may be full)";
         }
-        Self { code: code.to_owned(), message, cause: Cause::Refused }
+        Self { code: code.to_owned(), message, reasons: Vec::new(), cause: Cause::Refused }
     }
 
     pub(crate) fn timed_out(runtime: &Location) -> Self {
@@ -87,6 +94,10 @@ impl RuntimeError {
 
     pub(crate) fn message(&self) -> &str {
         &self.message
+    }
+
+    pub(crate) fn reasons(&self) -> &[String] {
+        &self.reasons
     }
 
     /// Whether the runtime gave no answer, so that asking again may bring one.
@@ -108,9 +119,10 @@ impl RuntimeError {
 
 impl From<MacpError> for RuntimeError {
     fn from(error: MacpError) -> Self {
+        let Details { reasons } = serde_json::from_slice(&error.details).unwrap_or_default();
         match error.code.as_str() {
             "" => Self::new(Code::Unknown, error.message),
-            code => Self::sent(code, error.message),
+            code => Self { reasons, ..Self::sent(code, error.message) },
         }
     }
 }

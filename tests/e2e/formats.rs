@@ -8,6 +8,8 @@ use serde_json::json;
 use crate::support::*;
 
 const ALICES_TOKEN: &str = "macp_afc678c24e5c37b65d6620be62235e2339d654122347eb1a0074f9e49904a538";
+const AUDITORS_TOKEN: &str =
+    "macp_7a43f97a99a0ba6ed44b7f7731d483590c55899af7030cf684b7454afd8080ea";
 const APPROVED_SESSION: &str = "cda7bb00-0468-4f0d-a54d-29ce606d20c2";
 
 fn world() -> World {
@@ -103,6 +105,43 @@ fn a_runtimes_sessions_key_and_tokens() {
         world.run(&["receipt", "export", APPROVED_SESSION]).success(),
         stored("receipt-1.json")
     );
+}
+
+#[test]
+fn a_gateways_roles_retired_key_and_pruned_log_in_parts() {
+    let mut world = world();
+    let members = world.run(&["runtime", "token", "list", "--data", "gateway-1"]).success();
+    assert!(
+        ["bot", "agent", "carol", "1 passkey"].iter().all(|it| members.contains(it)),
+        "{members}"
+    );
+    world.run(&["explain", "--policy", "gateway-1/gate.json", "read_note"]).success();
+    let mut gateway = Host::start(&mut world.command(&[
+        "serve",
+        "--listen",
+        "127.0.0.1:0",
+        "--data",
+        "gateway-1",
+    ]));
+    world.connect(gateway.next_line().split(' ').nth(2).unwrap());
+    world.set("MACP_AGENT_ID", "audit");
+    world.set("MACP_AUTH_TOKEN", AUDITORS_TOKEN);
+    let stored = std::fs::read_to_string(world.path("export-1/keys.json")).unwrap();
+    assert_eq!(
+        world.run(&["receipt", "keys"]).json(),
+        stored.parse::<serde_json::Value>().unwrap()
+    );
+    let said = world.run(&["audit", "verify", "gateway-1/audit", "--runtime"]).success();
+    gateway.kill();
+    assert!(said.contains("receipts checked: 1") && said.contains("were pruned"), "{said}");
+}
+
+#[test]
+fn an_export_with_its_access_log() {
+    let world = world();
+    assert_has(&world.run(&["audit", "verify", "export-1"]).success(), "VERIFIED: the export");
+    let calls = world.run(&["audit", "list", "export-1/logs", "--tool", "write*", "--json"]).json();
+    assert_eq!(calls[0]["caller"], json!({"id": "bot", "owner": "alice"}));
 }
 
 #[test]

@@ -31,6 +31,8 @@ mod receipts;
 mod reload;
 mod remote;
 mod rounds;
+#[cfg(unix)]
+mod serve;
 mod server;
 mod several_servers;
 mod signing;

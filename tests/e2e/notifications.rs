@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use crate::support::*;
 
 /// Answers each post with the next status, and gives its body. The URL goes into `HOOK`.
-fn receiver(world: &mut World, statuses: &'static [u16]) -> Receiver<Value> {
+pub fn receiver(world: &mut World, statuses: &'static [u16]) -> Receiver<Value> {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     world.set("HOOK", format!("http://{}/s3cret", listener.local_addr().unwrap()));
     let (sender, bodies) = mpsc::channel();

@@ -270,7 +270,7 @@ mod tests {
         script.end(call, Outcome::Expired);
         script.add(Entry::Held { call, session_id: "late".into() });
         script.save();
-        let logged = &super::super::query::calls_in(script.file.path()).0[0];
+        let logged = &super::super::query::calls_in(script.file.path(), |_| true).0[0];
         assert_eq!(logged.session_id.as_deref(), Some("anew"));
         assert_eq!(logged.withdrawn_sessions, ["session-1"]);
     }

@@ -179,7 +179,7 @@ impl Host {
     }
 
     pub fn kill(&mut self) {
-        self.child.kill().unwrap();
+        let _ = self.child.kill();
         self.child.wait().unwrap();
     }
 }

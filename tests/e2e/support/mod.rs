@@ -2,6 +2,7 @@
 
 #[cfg(target_os = "linux")]
 pub mod disk;
+pub mod gateway;
 mod host;
 #[cfg(target_os = "linux")]
 pub mod large;

@@ -83,6 +83,7 @@ impl World {
             gate_run: String::new(),
             host: None,
             project: None,
+            caller: None,
         });
         let Accounts { permits, met, .. } = &mut self.accounts;
         let is_contested = |session: &Session| permits.rejected.contains(&session.call);
