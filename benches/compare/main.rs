@@ -3,6 +3,8 @@
 //! `benches/run` installs the twin and runs this. It reads `/proc`, so it needs Linux. Arguments
 //! pick parts by name.
 
+mod gateway;
+mod http;
 mod limits;
 mod pipe;
 mod pressure;
@@ -18,9 +20,12 @@ fn main() {
     let twin =
         std::env::var("MACP_MCP_TWIN").expect("MACP_MCP_TWIN names the Python twin's macp-mcp");
     let wanted: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
-    let parts: [(&str, &dyn Fn()); 14] = [
+    let parts: [(&str, &dyn Fn()); 17] = [
         ("relay", &|| relay::compare(&twin)),
         ("remote", &remote::compare),
+        ("gateway", &gateway::compare),
+        ("agents", &gateway::agents),
+        ("strangers", &gateway::strangers),
         ("sessions", &|| sessions::compare(&twin)),
         ("history", &scaling::history),
         ("rules", &scaling::rules),

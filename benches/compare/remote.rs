@@ -1,8 +1,5 @@
 //! Calls to a server on loopback: over HTTP directly, through a gate, and through `mcp-remote`.
 
-use std::io::{BufRead, BufReader, Read, Write};
-use std::net::{SocketAddr, TcpStream};
-
 use axum::http::StatusCode;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::{IntoResponse, Response};
@@ -10,9 +7,10 @@ use axum::routing::post;
 use axum::serve::ListenerExt;
 use serde_json::{Value, json};
 
-use crate::pipe::{Pipe, call, request};
+use crate::http::Http;
+use crate::pipe::{Pipe, call};
 use crate::support::{World, closed_port, project_file};
-use crate::{at_least, at_most, median, milliseconds, resident_mib};
+use crate::{at_least, at_most, median, resident_mib};
 
 /// It does as little as a server can, so that the rest shows.
 fn answer(request: &str, as_event: bool) -> Response {
@@ -30,36 +28,6 @@ fn answer(request: &str, as_event: bool) -> Response {
         false => ([(CONTENT_TYPE, "application/json")], reply.to_string()),
     }
     .into_response()
-}
-
-/// A client that costs as little as one can.
-struct Direct {
-    stream: BufReader<TcpStream>,
-    head: String,
-}
-
-impl Direct {
-    fn open(address: SocketAddr, path: &str) -> Self {
-        let stream = TcpStream::connect(address).unwrap();
-        stream.set_nodelay(true).unwrap();
-        let head = format!(
-            "POST /{path} HTTP/1.1\r\nhost: {address}\r\ncontent-type: application/json\r\n"
-        );
-        Self { stream: BufReader::new(stream), head }
-    }
-
-    fn time(&mut self, params: &str) -> f64 {
-        milliseconds(|| {
-            let body = request(1, "tools/call", params);
-            let whole = format!("{}content-length: {}\r\n\r\n{body}", self.head, body.len());
-            self.stream.get_mut().write_all(whole.as_bytes()).unwrap();
-            let head =
-                self.stream.by_ref().lines().map(Result::unwrap).take_while(|it| !it.is_empty());
-            let length =
-                head.filter_map(|it| it.strip_prefix("content-length: ")?.parse().ok()).last();
-            self.stream.read_exact(&mut vec![0; length.unwrap()]).unwrap();
-        })
-    }
 }
 
 pub fn compare() {
@@ -88,8 +56,10 @@ pub fn compare() {
             world.command(&["gate", "--policy", "gate.json"]),
             world.program("node", &[&bridge, &url, "--allow-http", "--silent"]),
         ];
-        let (mut direct, mut pipes) =
-            (Direct::open(address, path), commands.map(|mut it| Pipe::open(&mut it)));
+        let (mut direct, mut pipes) = (
+            Http::connect(&address.to_string(), &format!("/{path}"), ""),
+            commands.map(|mut it| Pipe::open(&mut it)),
+        );
         pipes.iter_mut().for_each(|pipe| (0..100).for_each(|_| _ = pipe.time(&small)));
         let [_, ours_mib, theirs_mib] = pipes.each_ref().map(|pipe| resident_mib(pipe.pid()));
         let (mut floor, mut samples): (Vec<f64>, [Vec<f64>; 3]) = Default::default();
