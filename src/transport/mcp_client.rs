@@ -223,7 +223,7 @@ impl<Peer> McpClient<Peer> {
             Err(refusal @ RequestError::Unanswered(_, Fate::NeedsLogin)) => Err(refusal),
             Err(refusal) => {
                 self.request_meta = Some(json!({
-                    "io.modelcontextprotocol/protocolVersion": "2026-07-28",
+                    "io.modelcontextprotocol/protocolVersion": crate::wire::mcp::STATELESS_REVISION,
                     "io.modelcontextprotocol/clientCapabilities": params["capabilities"],
                     "io.modelcontextprotocol/clientInfo": params["clientInfo"],
                 }));

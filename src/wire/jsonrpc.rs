@@ -15,6 +15,8 @@ pub enum ErrorCode {
     InvalidParams = -32602,
     Internal = -32603,
     HeaderMismatch = -32020,
+    MissingCapability = -32021,
+    UnsupportedVersion = -32022,
 }
 
 /// A request id or progress token. It prints as it was written, and compares by value: a peer may

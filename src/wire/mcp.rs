@@ -5,6 +5,8 @@ use super::jsonrpc::Id;
 
 /// Those with `initialize`, the oldest first.
 pub const GREETED_REVISIONS: [&str; 4] = ["2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25"];
+pub const STATELESS_REVISION: &str = "2026-07-28";
+pub const CAPABILITIES_KEY: &str = "io.modelcontextprotocol/clientCapabilities";
 
 pub const CANCELLED: &str = "notifications/cancelled";
 pub const CANCELLED_ID: &[&str] = &["params", "requestId"];

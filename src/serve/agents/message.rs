@@ -1,6 +1,7 @@
 //! One posted message, read as strictly as the gate will read it, and held to its headers.
 
 use http::{HeaderMap, HeaderName, HeaderValue};
+use serde_json::json;
 
 use super::rejection::Rejection;
 use crate::gate::classify::{Frame, Malformed};
@@ -8,10 +9,9 @@ use crate::transport::lines;
 use crate::transport::mirrors::{self, METHOD, Mirrors, NAME, VERSION};
 use crate::wire::json::{self, Object};
 use crate::wire::jsonrpc::{ErrorCode, Id, Waiter};
-use crate::wire::mcp::{self, GREETED_REVISIONS};
+use crate::wire::mcp::{self, CAPABILITIES_KEY, GREETED_REVISIONS, STATELESS_REVISION};
 
 const VERSION_KEY: &str = "io.modelcontextprotocol/protocolVersion";
-const CAPABILITIES_KEY: &str = "io.modelcontextprotocol/clientCapabilities";
 
 pub struct Message {
     /// It has no line break.
@@ -118,6 +118,12 @@ fn check_headers(
         {
             return Err(mismatch(&name));
         }
+    }
+    // A later revision may have ways to run a tool that the gate does not know.
+    if let Some(version) = version.filter(|it| it != STATELESS_REVISION) {
+        let data = json!({"supported": [STATELESS_REVISION], "requested": version});
+        let why = "the gateway does not speak that revision without initialize";
+        return Err(Rejection::bad(ErrorCode::UnsupportedVersion, why).with_data(data));
     }
     match method {
         "initialize" if is_stateless => {

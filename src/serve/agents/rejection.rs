@@ -3,7 +3,9 @@
 use axum::response::{IntoResponse, Response};
 use http::header::{ALLOW, CONTENT_TYPE, RETRY_AFTER, WWW_AUTHENTICATE};
 use http::{HeaderValue, StatusCode};
+use serde_json::Value;
 
+use crate::wire::json;
 use crate::wire::jsonrpc::{self, ErrorCode, Id};
 
 pub struct Rejection {
@@ -11,11 +13,12 @@ pub struct Rejection {
     code: ErrorCode,
     id: Option<Id>,
     why: String,
+    data: Option<String>,
 }
 
 impl Rejection {
     pub fn new(status: StatusCode, why: impl ToString) -> Self {
-        Self { status, code: ErrorCode::InvalidRequest, id: None, why: why.to_string() }
+        Self { status, code: ErrorCode::InvalidRequest, id: None, why: why.to_string(), data: None }
     }
 
     pub fn bad(code: ErrorCode, why: impl ToString) -> Self {
@@ -34,6 +37,10 @@ impl Rejection {
         Self::new(StatusCode::TOO_MANY_REQUESTS, why)
     }
 
+    pub fn with_data(self, data: Value) -> Self {
+        Self { data: Some(data.to_string()), ..self }
+    }
+
     pub fn of_request(self, id: Option<&Id>) -> Self {
         Self { id: id.cloned(), ..self }
     }
@@ -45,6 +52,7 @@ impl IntoResponse for Rejection {
             self.id.as_ref().map_or("null", Id::as_json),
             jsonrpc::error_object(self.code, self.why),
         );
+        let error = self.data.iter().fold(error, |error, it| json::set_in(&error, &["data"], it));
         let body = format!(r#"{{"jsonrpc":"2.0","id":{id},"error":{error}}}"#);
         let mut response =
             (self.status, [(CONTENT_TYPE, "application/json")], body).into_response();

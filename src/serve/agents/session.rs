@@ -52,6 +52,8 @@ struct Stay {
     seen: Seen,
     greeting: Option<String>,
     used_at: Instant,
+    /// It has asked for more than `server/discover`, so its servers may hold state.
+    has_begun: bool,
 }
 
 impl Session {
@@ -68,6 +70,7 @@ impl Session {
             seen,
             greeting,
             used_at: Instant::now(),
+            has_begun: false,
         };
         let ended = end.clone();
         tokio::spawn(async move {
@@ -120,7 +123,7 @@ impl Stay {
                         .for_each(|(id, it)| it.fail(&id, ErrorCode::Internal, why)),
                 }
             }
-            Errand::Rest if self.exchanges.is_empty() => self.rest().await,
+            Errand::Rest if !self.has_begun && self.exchanges.is_empty() => self.rest().await,
             errand => self.take_awake(errand),
         }
     }
@@ -130,6 +133,7 @@ impl Stay {
         match errand {
             Errand::Post(mut message, charge, response) => {
                 self.used_at = Instant::now();
+                self.has_begun |= !message.is("server/discover");
                 if message.is("initialize") {
                     self.greeting
                         .get_or_insert_with(|| json::set_in(&message.line, &["id"], WAKING_ID));

@@ -20,6 +20,7 @@ use crate::wire::{SERVER_NAME, mcp};
 const UNREAD_BYTES: u32 = 32 << 20;
 const TASKS_REMEMBERED: usize = 100_000;
 const GREETING_ID: u64 = 0;
+const TASKS: &str = "io.modelcontextprotocol/tasks";
 
 pub type TenantId = u64;
 
@@ -27,6 +28,22 @@ pub type TenantId = u64;
 pub enum Style {
     Greeted,
     Stateless,
+}
+
+impl Style {
+    fn shares(self, method: &str) -> bool {
+        match method {
+            "initialize" | "logging/setlevel" | "tasks/list" => false,
+            "resources/subscribe" | "resources/unsubscribe" => false,
+            "tasks/result" => self == Self::Greeted,
+            _ => true,
+        }
+    }
+}
+
+fn declares_tasks(request: &str) -> bool {
+    json::get_in(request, &["params", "_meta", mcp::CAPABILITIES_KEY, "extensions", TASKS])
+        .is_some()
 }
 
 pub struct Instance {
@@ -120,9 +137,15 @@ impl Instance {
                     text_at(&["params", "protocolVersion"]).unwrap_or_default().into(),
                 );
             }
-            ("logging/setlevel", _) => jsonrpc::result(&id, "{}"),
-            ("initialize" | "tasks/list" | "resources/subscribe" | "resources/unsubscribe", _) => {
+            ("logging/setlevel", _) if self.style == Style::Greeted => jsonrpc::result(&id, "{}"),
+            (method, _) if !self.style.shares(method) => {
                 refuse(ErrorCode::MethodNotFound, "a shared server does not offer that")
+            }
+            (_, Some(false)) if self.style == Style::Stateless && !declares_tasks(line) => {
+                let error =
+                    refuse(ErrorCode::MissingCapability, "this client has not declared tasks");
+                let needed = json!({"requiredCapabilities": {"extensions": {TASKS: {}}}});
+                json::set_in(&error, &["error", "data"], &needed.to_string())
             }
             (_, Some(false)) => refuse(ErrorCode::InvalidParams, "this client has no such task"),
             (_, None) if method.starts_with("tasks/") => {
