@@ -118,7 +118,7 @@ pub fn strangers() {
             "POST /mcp HTTP/1.1\r\nhost: localhost\r\ncontent-type: application/json\r\nauthorization: Bearer {token}\r\n{rest}"
         )
     };
-    let (token, part) = (&gateway.tokens["other"], " ".repeat(32 << 10));
+    let (token, part) = (&gateway.tokens["other"], " ".repeat(24 << 10));
     let kinds = [
         ("no valid token", head("wrong", &format!("content-length: 4000000\r\n\r\n{part}"))),
         ("a body of 10 GB", head(token, &format!("content-length: 10000000000\r\n\r\n{part}"))),

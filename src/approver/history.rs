@@ -5,6 +5,7 @@ use std::time::UNIX_EPOCH;
 
 use futures_util::{StreamExt, stream};
 use serde_json::Value;
+use tokio::sync::Semaphore;
 
 use super::held_call::{HeldCall, State};
 use super::ledger::log_folders;
@@ -136,7 +137,13 @@ impl Approver {
         self.fill(&mut page, places.cloned().collect(), &words).await?;
         if page.next.is_none() && horizon.is_some() {
             let search = (words.clone(), before.clone());
-            let find = move || older_places(&recent, old, &search.0, &search.1);
+            // Each may read every log, on threads that a gateway's storage needs too.
+            static SEARCHES: Semaphore = Semaphore::const_new(2);
+            let turn = SEARCHES.acquire().await;
+            let find = move || {
+                let _turn = turn;
+                older_places(&recent, old, &search.0, &search.1)
+            };
             let older = tokio::task::spawn_blocking(find).await.unwrap_or_default();
             let last_tried = older.first().filter(|_| older.len() == UNLISTED_TRIED).cloned();
             self.fill(&mut page, older.into_iter().collect(), &words).await?;

@@ -4,14 +4,13 @@ use std::time::Duration;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
 use super::output::{has_colour, say, say_json};
-use super::{Failure, LogFolder, Outcome};
+use super::{Failure, LogFolder, Outcome, time};
 use crate::approver::terminal::{self, Style};
 use crate::evidence::audit::follow::Follower;
 use crate::evidence::audit::query::{self, LoggedCall};
 use crate::evidence::audit::summary::Summary;
 use crate::model;
 use crate::model::target;
-use crate::os::clock;
 use crate::policy::Glob;
 use crate::text::{self, details};
 
@@ -80,11 +79,6 @@ pub struct Filter {
 fn outcome() -> impl TypedValueParser<Value = model::Outcome> {
     let names = model::Outcome::ALL.map(|outcome| &*outcome.to_string().leak());
     PossibleValuesParser::new(names).try_map(|name| serde_json::from_value(name.into()))
-}
-
-pub fn time(text: &str) -> Result<i64, &'static str> {
-    clock::parse(text)
-        .ok_or("expected a time such as yesterday, 2026-01-31T09:00:00Z, 2026-01-31 or 2h")
 }
 
 /// The calls that pass `keep`, and whether every chain held.

@@ -1,8 +1,7 @@
 use std::path::{Path, PathBuf};
 
-use super::audit::time;
 use super::output::say_line;
-use super::{Failure, LogFolder, Outcome};
+use super::{Failure, LogFolder, Outcome, time};
 use crate::evidence::audit::default_folder;
 use crate::macp::Location;
 use crate::serve::records::export::{Exported, Logs, export};

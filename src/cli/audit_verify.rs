@@ -16,7 +16,7 @@ pub struct Args {
     #[cfg(feature = "embedded")]
     #[command(flatten)]
     receipts: Sources,
-    /// Accept that receipts pin other logs too, which are kept elsewhere
+    /// Accept that other logs are kept elsewhere: ones that receipts pin, or that an unsigned export may lack
     #[arg(long)]
     partial: bool,
     /// Print a JSON object
@@ -41,8 +41,14 @@ struct Sources {
 #[cfg(feature = "embedded")]
 impl Sources {
     /// If `folder` names an export, it then names that export's logs.
-    async fn gather(&self, folder: &mut LogFolder, evidence: &mut Evidence) -> Outcome {
+    async fn gather(
+        &self,
+        folder: &mut LogFolder,
+        accepts_gaps: bool,
+        evidence: &mut Evidence,
+    ) -> Outcome {
         use crate::evidence::export::{KEYS, LOGS, MANIFEST};
+        use crate::evidence::verify::export::Trust;
 
         let export = folder.path.take_if(|path| path.join(MANIFEST).exists());
         let own_keys = export.as_ref().map(|root| root.join(KEYS)).filter(|_| self.keys.is_none());
@@ -54,7 +60,11 @@ impl Sources {
         let keys = keys.transpose().map_err(Failure::usage)?;
         if let Some(root) = export {
             evidence
-                .add_export(&root, keys.as_ref(), own_keys.is_some())
+                .add_export(
+                    &root,
+                    keys.as_ref(),
+                    Trust { are_its_own_keys: own_keys.is_some(), accepts_gaps },
+                )
                 .map_err(Failure::Failed)?;
             folder.path = Some(root.join(LOGS));
         }
@@ -81,7 +91,7 @@ pub async fn run(mut args: Args) -> Outcome {
         evidence.earlier = Earlier::noted_in(&folder)?;
     }
     #[cfg(feature = "embedded")]
-    args.receipts.gather(&mut args.folder, &mut evidence).await?;
+    args.receipts.gather(&mut args.folder, args.partial, &mut evidence).await?;
     let logs: Vec<PathBuf> = args.folder.logs()?;
 
     // It draws only on a terminal.

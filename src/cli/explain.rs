@@ -27,7 +27,7 @@ pub struct Args {
     #[arg(long, value_name = "NAME", default_value = "mcp-agent")]
     caller: String,
     /// That agent's owner
-    #[arg(long, value_name = "PERSON")]
+    #[arg(long, value_name = "PERSON", value_parser = clap::builder::NonEmptyStringValueParser::new())]
     owner: Option<String>,
 }
 

@@ -160,6 +160,11 @@ struct LogFolder {
     path: Option<PathBuf>,
 }
 
+fn time(text: &str) -> Result<i64, &'static str> {
+    crate::os::clock::parse(text)
+        .ok_or("expected a time such as yesterday, 2026-01-31T09:00:00Z, 2026-01-31 or 2h")
+}
+
 impl LogFolder {
     fn logs(&self) -> Result<Vec<PathBuf>, Failure> {
         query::find_logs(self.path.as_deref()).map_err(Failure::usage)

@@ -9,7 +9,7 @@ use crate::text::{self, counted};
 #[derive(clap::Args)]
 pub struct Args {
     /// A UTC date, RFC 3339, or an age such as 400d
-    #[arg(long, value_name = "TIME", value_parser = super::audit::time)]
+    #[arg(long, value_name = "TIME", value_parser = super::time)]
     before: i64,
     #[command(flatten)]
     data: Data,
@@ -22,7 +22,7 @@ pub struct Args {
 }
 
 pub fn run(Args { before, data, audit, dry_run }: Args) -> Outcome {
-    let folder = data.folder()?;
+    let folder = data.own_folder()?;
     if let Some(missing) = [&folder.0].into_iter().chain(&audit).find(|it| !it.is_dir()) {
         return Err(Failure::usage(format!("{} is not a folder", missing.display())));
     }
@@ -30,6 +30,8 @@ pub fn run(Args { before, data, audit, dry_run }: Args) -> Outcome {
     if before > crate::os::clock::wall_ms() {
         return Err(Failure::usage(format!("--before {when} is in the future")));
     }
+    let alone = crate::os::lock_file(&folder.0.join("prune.lock"))?;
+    alone.lock()?;
     let plan = Plan::new(&folder, &audit.unwrap_or_else(|| folder.0.join("audit")), before)?;
     if !dry_run {
         plan.carry_out()?;

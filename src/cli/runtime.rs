@@ -75,13 +75,20 @@ pub fn run(command: Command) -> Outcome {
             Ok(())
         }),
         Command::Serve(args) => super::block_on_with(super::server_runtime()?, serve(args)),
-        Command::Token { data, command } => token::run(&data.folder()?, command),
+        Command::Token { data, command } => {
+            let folder = data.folder()?;
+            // Nothing may stand in the way of a revocation.
+            if let Err(Failure::Usage(why)) = data.own_folder() {
+                tracing::warn!("warning: {why}");
+            }
+            token::run(&folder, command)
+        }
         Command::RotateKey(data) => {
-            let folder = data.folder()?.0;
+            let folder = data.own_folder()?.0;
             let kid = receipt_key::rotate(&folder)?;
             AccessLog::in_folder(&folder).by_command(&kid, Happening::KeyRotated);
             say_line(format!(
-                "New receipts are signed with {kid}. Whoever verifies them needs `macp-mcp receipt keys` again."
+                "New receipts are signed with {kid}. Whoever verifies them needs this server's `macp-mcp receipt keys` again."
             ));
             Ok(())
         }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use super::Failure;
 use crate::macp::launch::RuntimeFolder;
-use crate::os::env;
+use crate::os::{self, env};
 
 #[derive(clap::Args)]
 pub struct Data {
@@ -35,6 +35,18 @@ impl Data {
         let folder =
             self.folder.clone().map_or_else(|| env::home().map(|home| home.join("server")), Ok);
         folder.map(RuntimeFolder).map_err(Failure::usage)
+    }
+
+    /// A file that root made there would be closed to the server.
+    pub fn own_folder(&self) -> Result<RuntimeFolder, Failure> {
+        let folder = self.folder()?;
+        match folder.0.metadata().is_ok_and(|it| os::is_another_users(&it)) {
+            true => Err(Failure::usage(format!(
+                "{} is another user's: run this as that user, or the server cannot use the files that it makes",
+                folder.0.display()
+            ))),
+            false => Ok(folder),
+        }
     }
 }
 

@@ -30,7 +30,7 @@ pub enum HostError {
     Unreadable(PathBuf, io::Error),
     #[error("{} and {} are not a PEM certificate and its key: {cause}", .certificate.display(), .key.display())]
     NoIdentity { certificate: PathBuf, key: PathBuf, cause: String },
-    #[error("another runtime is using {}: pass --data or --memory", .0.display())]
+    #[error("another runtime is using {}: stop it, or pass another --data", .0.display())]
     FolderInUse(PathBuf),
     #[error("cannot listen on {0}: {1}")]
     CannotListen(SocketAddr, io::Error),

@@ -5,7 +5,9 @@ use std::io;
 use std::sync::Arc;
 use std::task::{Context, Poll};
 
+use futures_util::StreamExt;
 use futures_util::future::BoxFuture;
+use http_body_util::{BodyStream, StreamBody};
 use macp_runtime::pb::macp_runtime_service_server::MacpRuntimeServiceServer;
 use macp_runtime::security::SecurityLayer;
 use macp_runtime::server::MacpServer;
@@ -21,7 +23,7 @@ use tower::Service;
 
 use super::referee::Referee;
 use super::team::access_log::Peer;
-use super::team::{Holder, Role};
+use super::team::{Holder, Role, TokenFile};
 use super::{Host, Team};
 use crate::macp::{Dial, KNOWS_HEADER, OBSERVER, REVOKED_HEADER, SESSION_HEADER};
 use crate::os::clock;
@@ -70,9 +72,13 @@ impl Front {
     async fn answer(self, mut request: Request<Body>) -> Result<Response<Body>, Status> {
         let Self { host, mut server, observed, is_inside } = self;
         let method = request.uri().path().rsplit('/').next().unwrap_or_default().to_owned();
-        let (mut knows, mut holder) = (None, None);
+        let (mut knows, mut holder, mut lease) = (None, None, None);
         if let Some(team) = &host.team {
             if !is_inside {
+                let is_stream = method.starts_with("Stream") || method.starts_with("Watch");
+                lease = bearer(&request)
+                    .filter(|_| is_stream)
+                    .map(|token| Lease { tokens: team.tokens.clone(), token: token.to_owned() });
                 holder = Some(authenticate(team, &method, &mut request)?);
             }
             if bearer(&request) == Some(OBSERVER) {
@@ -85,6 +91,8 @@ impl Front {
         if let Some(id) = &session {
             host.residents.restore(id).await;
         }
+        let leased = |body| lease.iter().fold(body, |body, lease| lease.clone().bound(body));
+        let request = request.map(leased);
         let mut response = match method.as_str() {
             "GetReceiptKeys" => {
                 let keys =
@@ -107,7 +115,28 @@ impl Front {
                 .headers_mut()
                 .extend(names.map(|it| (http::HeaderName::from_static(REVOKED_HEADER), it)));
         }
-        Ok(response)
+        Ok(response.map(leased))
+    }
+}
+
+/// A stream outlives the check of its token, so that is made again for all that it carries.
+#[derive(Clone)]
+struct Lease {
+    tokens: Arc<TokenFile>,
+    token: String,
+}
+
+impl Lease {
+    /// While the tokens cannot be read, the referee takes no message.
+    fn bound(self, body: Body) -> Body {
+        Body::new(StreamBody::new(BodyStream::new(body).map(
+            move |frame| match self.tokens.read() {
+                Ok(roster) if roster.holder(&self.token, clock::wall_ms()).is_none() => {
+                    Err(Status::unauthenticated("Unauthenticated"))
+                }
+                _ => frame,
+            },
+        )))
     }
 }
 

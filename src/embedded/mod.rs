@@ -16,6 +16,7 @@ use std::fs::File;
 use std::io;
 use std::path::Path;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use macp_runtime::log_store::LogStore;
@@ -24,6 +25,7 @@ use macp_runtime::policy::DefaultPolicyEvaluator;
 use macp_runtime::policy::registry::PolicyRegistry;
 use macp_runtime::registry::SessionRegistry;
 use macp_runtime::runtime::Runtime;
+use macp_runtime::storage::StorageBackend;
 use tokio::time::sleep;
 
 pub use self::error::HostError;
@@ -84,6 +86,7 @@ impl Host {
             keys,
             team: team.clone(),
             ended: Default::default(),
+            is_failing: Default::default(),
         });
         let runtime = Runtime::with_registries(
             storage.clone(),
@@ -103,6 +106,16 @@ impl Host {
     /// In the form of a receipt's.
     pub fn sign(&self, document: serde_json::Value) -> io::Result<Vec<u8>> {
         Ok(self.storage.keys.current()?.sign(document))
+    }
+
+    /// A session without a Commitment has one if it was vetoed, or lost by a ballot that is void.
+    pub async fn has_receipt(&self, id: &str) -> io::Result<bool> {
+        Ok(self.storage.load_receipt(id).await?.is_some())
+    }
+
+    /// Whether the last message could not be stored.
+    pub fn cannot_store(&self) -> bool {
+        self.storage.is_failing.load(Ordering::Relaxed)
     }
 
     /// Those participants whose ballots do not count, because they lost their access while it was open.

@@ -17,7 +17,7 @@ use macp_runtime::storage::StorageBackend;
 use tokio::sync::Mutex;
 use uuid::Uuid;
 
-use super::files::if_present;
+use super::files::{Files, if_present};
 use super::storage::Storage;
 use crate::macp::LISTED_ENDED_SESSIONS;
 
@@ -66,8 +66,12 @@ impl Residents {
         Ok(residents)
     }
 
-    /// Loads the session if it is on disk alone.
+    /// Loads the session if it is on disk alone, and forgets it if it has been pruned.
     pub async fn restore(&self, id: &str) {
+        if self.storage.team.is_some() && self.is_pruned(id).await {
+            self.runtime.registry.sessions.write().await.remove(id);
+            self.ended.lock().await.remove(id);
+        }
         let is_loaded = async || self.runtime.registry.get_shared(id).await.is_some();
         if Uuid::try_parse(id).is_ok() && !is_loaded().await {
             let mut restored = self.restored.lock().await;
@@ -76,6 +80,13 @@ impl Residents {
                 restored.extend(is_loaded().await.then(|| id.to_owned()));
             }
         }
+    }
+
+    async fn is_pruned(&self, id: &str) -> bool {
+        let is_gone = |files: &Arc<Files>| {
+            files.written_at(id).is_err_and(|it| it.kind() == io::ErrorKind::NotFound)
+        };
+        self.ended.lock().await.contains_key(id) && self.storage.files.as_ref().is_some_and(is_gone)
     }
 
     /// Before an ended session is read.

@@ -2,6 +2,7 @@
 
 use std::io;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use macp_core::policy::PolicyDefinition;
 use macp_runtime::log_store::{EntryKind, LogEntry, LogStore};
@@ -32,6 +33,7 @@ pub struct Storage {
     pub team: Option<Team>,
     /// A session has ended, and can give up its memory.
     pub ended: Notify,
+    pub is_failing: AtomicBool,
 }
 
 impl Storage {
@@ -129,6 +131,11 @@ impl Storage {
         self.on_disk(id, move |files, id| files.keep_receipt(id, &kept)).await.map(|()| receipt)
     }
 
+    fn noting(&self, stored: io::Result<()>) -> io::Result<()> {
+        self.is_failing.store(stored.is_err(), Ordering::Relaxed);
+        stored
+    }
+
     fn policy_to_keep(&self, entry: &LogEntry) -> io::Result<Option<PolicyDefinition>> {
         let name = named_policy(entry).filter(|name| PolicyRegistry::new().get(name).is_none());
         name.map(|name| {
@@ -163,7 +170,7 @@ fn named_policy(entry: &LogEntry) -> Option<String> {
 #[async_trait::async_trait]
 impl StorageBackend for Storage {
     async fn create_session_storage(&self, id: &str) -> io::Result<()> {
-        self.on_disk(id, Files::create).await
+        self.noting(self.on_disk(id, Files::create).await)
     }
 
     async fn append_log_entry(&self, id: &str, entry: &LogEntry) -> io::Result<()> {
@@ -172,11 +179,11 @@ impl StorageBackend for Storage {
             return Err(io::ErrorKind::Unsupported.into());
         }
         let (policy, entry) = (self.policy_to_keep(entry)?, entry.clone());
-        self.on_disk(id, move |files, id| {
+        let stored = self.on_disk(id, move |files, id| {
             policy.iter().try_for_each(|policy| files.bind(id, policy))?;
             files.append(id, &entry)
-        })
-        .await
+        });
+        self.noting(stored.await)
     }
 
     async fn save_session(&self, session: &Session) -> io::Result<()> {

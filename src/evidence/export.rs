@@ -17,6 +17,7 @@ use crate::wire::{self, json};
 pub const MANIFEST: &str = "export.json";
 pub const KEYS: &str = "keys.json";
 pub const LOGS: &str = "logs";
+pub const ACCESS: &str = "access";
 pub const RECEIPTS: &str = "receipts";
 
 #[derive(Serialize, Deserialize)]
@@ -27,7 +28,7 @@ pub struct Manifest {
     pub files: Vec<Listed>,
     /// The sessions whose receipts belong to it.
     pub receipts: BTreeSet<String>,
-    /// Those that have one only if they were vetoed.
+    /// The other sessions. In a list that no gateway made, some may have a veto.
     pub uncommitted: BTreeSet<String>,
     pub earlier: Earlier,
 }

@@ -272,10 +272,14 @@ impl Client {
             return Ok(listed.clone());
         }
         let published = match self.receipt_keys().await {
-            Err(error) if error.is_outage() => return Err(error),
-            keys => {
-                serde_json::from_str::<Published>(&keys.unwrap_or_default()).unwrap_or_default()
-            }
+            Err(error) if error.kind() == Code::Unimplemented => Published::default(),
+            Ok(keys) if keys.is_empty() => Published::default(),
+            keys => serde_json::from_str(&keys?).map_err(|why| {
+                RuntimeError::new(
+                    Code::Internal,
+                    format!("the runtime's keys cannot be read: {why}"),
+                )
+            })?,
         };
         let is_ours = self.shared.connections.is_in_process();
         let open = approvers.iter().filter(|name| is_ours || listed.of(name).is_none());

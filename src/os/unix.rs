@@ -36,6 +36,10 @@ pub fn give_owner(file: &File, like: &fs::Metadata) -> io::Result<()> {
     std::os::unix::fs::fchown(file, Some(like.uid()), Some(like.gid()))
 }
 
+pub fn is_another_users(file: &fs::Metadata) -> bool {
+    file.uid() != process::geteuid().as_raw()
+}
+
 /// Makes a new entry in the folder durable.
 pub fn sync_folder(path: &Path) -> io::Result<()> {
     File::open(path)?.sync_all()

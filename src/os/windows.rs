@@ -51,6 +51,11 @@ pub fn give_owner(_: &fs::File, _: &fs::Metadata) -> io::Result<()> {
     Ok(())
 }
 
+/// New files inherit their folder's access.
+pub fn is_another_users(_: &fs::Metadata) -> bool {
+    false
+}
+
 /// There is no stable call for a file's identity.
 pub fn is_same_file(one: &fs::Metadata, other: &fs::Metadata) -> bool {
     one.created().ok() == other.created().ok()

@@ -6,7 +6,7 @@ use std::time::SystemTime;
 
 use rustls::ServerConfig;
 use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName};
+use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
 use tokio_rustls::TlsAcceptor;
 use webpki::EndEntityCert;
 
@@ -34,16 +34,28 @@ fn stamps(files: [&PathBuf; 2]) -> Stamps {
 
 impl Certificate {
     pub fn load(chain: PathBuf, key: PathBuf) -> Result<Self, HostError> {
-        Ok(Self { current: Current::read(&chain, &key)?.into(), chain, key })
+        let current = Current::read(&chain, &key)?;
+        if current.has_expired() {
+            tracing::warn!("warning: the certificate in {} has expired", chain.display());
+        }
+        Ok(Self { current: current.into(), chain, key })
     }
 
     /// A pair that does not fit, as between the writing of its two files, leaves the old one in use.
-    pub fn renew(&self) {
+    pub fn renew(&self, name: &str) {
         let now = stamps([&self.chain, &self.key]);
         if std::mem::replace(&mut self.current().stamps, now) == now {
             return;
         }
-        match Current::read(&self.chain, &self.key) {
+        let usable = |new: Current| match new {
+            new if new.has_expired() => Err("the new one has expired".to_owned()),
+            new if self.is_for(name) && !new.is_for(name) => {
+                Err(format!("the new one is not for {name}"))
+            }
+            new => Ok(new),
+        };
+        match Current::read(&self.chain, &self.key).map_err(|why| why.to_string()).and_then(usable)
+        {
             Ok(new) => {
                 *self.current() = new;
                 tracing::info!(event = "certificate_reloaded", "reloaded the certificate");
@@ -63,9 +75,7 @@ impl Certificate {
     }
 
     pub fn is_for(&self, name: &str) -> bool {
-        let current = self.current();
-        let both = EndEntityCert::try_from(&current.leaf).ok().zip(ServerName::try_from(name).ok());
-        both.is_some_and(|(leaf, name)| leaf.verify_is_valid_for_subject_name(&name).is_ok())
+        self.current().is_for(name)
     }
 
     fn current(&self) -> MutexGuard<'_, Current> {
@@ -74,6 +84,20 @@ impl Certificate {
 }
 
 impl Current {
+    fn is_for(&self, name: &str) -> bool {
+        let both = EndEntityCert::try_from(&self.leaf).ok().zip(ServerName::try_from(name).ok());
+        both.is_some_and(|(leaf, name)| leaf.verify_is_valid_for_subject_name(&name).is_ok())
+    }
+
+    /// Its dates are checked before its issuer is looked for.
+    fn has_expired(&self) -> bool {
+        let (now, usage) = (UnixTime::now(), webpki::KeyUsage::server_auth());
+        let checked = EndEntityCert::try_from(&self.leaf).and_then(|leaf| {
+            leaf.verify_for_usage(&[], &[], &[], now, usage, None, None).map(drop)
+        });
+        matches!(checked, Err(webpki::Error::CertExpired { .. }))
+    }
+
     fn read(chain: &PathBuf, key: &PathBuf) -> Result<Self, HostError> {
         let stamps = stamps([chain, key]);
         let text = |path: &PathBuf| {

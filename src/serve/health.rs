@@ -17,6 +17,7 @@ use super::agents::Agents;
 use super::auditors::require_auditor;
 use super::lobby::Lobby;
 use super::metrics::{self, Metrics};
+use crate::embedded::Host;
 use crate::embedded::team::TokenFile;
 use crate::gate::Seats;
 use crate::inbox::Refusal;
@@ -26,6 +27,8 @@ const ASK_RUNTIME_EVERY: Duration = Duration::from_secs(2);
 
 pub struct Health {
     pub seats: Option<Seats>,
+    /// The runtime, unless that is elsewhere.
+    pub host: Option<Arc<Host>>,
     pub agents: Option<Arc<Agents>>,
     pub tokens: Arc<TokenFile>,
     pub lobby: Arc<Lobby>,
@@ -58,6 +61,9 @@ pub async fn watch_runtime(client: Client, metrics: Arc<Metrics>) {
 impl Health {
     /// What keeps it from serving any call.
     async fn faults(&self) -> Vec<&'static str> {
+        self.host
+            .iter()
+            .for_each(|it| _ = self.metrics.runtime_up.set((!it.cannot_store()).into()));
         let mut faults =
             Vec::from_iter(self.tokens.read().is_err().then_some("its tokens cannot be read"));
         if let Some(seats) = &self.seats {
@@ -79,10 +85,10 @@ async fn check(State(health): State<Arc<Health>>) -> impl IntoResponse {
         (true, 0) => (StatusCode::OK, "degraded"),
         (true, _) => (StatusCode::OK, "ok"),
     };
-    faults.extend(
-        (health.metrics.runtime_up.get() == 0)
-            .then_some("its runtime does not answer, or refuses its token"),
-    );
+    faults.extend((health.metrics.runtime_up.get() == 0).then_some(match health.host {
+        Some(_) => "its runtime could not store the last message",
+        None => "its runtime does not answer, or refuses its token",
+    }));
     (code, Json(json!({"status": status, "faults": faults})))
 }
 

@@ -4,11 +4,14 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use hashlink::LinkedHashMap;
+use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
 /// A newcomer puts out the oldest, so slow strangers cannot lock the door.
 const MAX_STRANGERS: usize = 1024;
 pub const MAX_CONNECTIONS_EACH: usize = 256;
+/// Over HTTP/2, one connection could leave hundreds unfinished.
+const STRANGERS_BODIES: usize = 4;
 
 #[derive(Default)]
 pub struct Lobby(Mutex<Register>);
@@ -27,6 +30,8 @@ pub struct Visit {
     lobby: Arc<Lobby>,
     number: u64,
     pub is_put_out: CancellationToken,
+    /// For those that are being read while it is a stranger's.
+    pub bodies: Semaphore,
 }
 
 impl Lobby {
@@ -38,7 +43,8 @@ impl Lobby {
         if register.strangers.len() > MAX_STRANGERS {
             register.strangers.pop_front().into_iter().for_each(|(_, oldest)| oldest.cancel());
         }
-        Arc::new(Visit { lobby: self.clone(), number, is_put_out })
+        let bodies = Semaphore::new(STRANGERS_BODIES);
+        Arc::new(Visit { lobby: self.clone(), number, is_put_out, bodies })
     }
 
     pub fn len(&self) -> usize {

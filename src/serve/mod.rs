@@ -171,20 +171,14 @@ impl Options {
         logs.iter().try_for_each(|it| {
             os::create_private_folder(it).map_err(|why| HostError::at(it, why))
         })?;
-        if let Some(host) = host {
+        if let Some(host) = host.clone() {
             site.note_in(&folder)?;
-            pages = pages.merge(records::routes(records::Archive {
-                folder,
-                logs,
-                host,
-                tokens: tokens.clone(),
-            }));
-            if gate.is_some() {
-                background
-                    .spawn(cancel_leftovers(client.clone()))
-                    .await
-                    .map_err(std::io::Error::other)?;
-            }
+            let (logs, tokens) = (logs.unwrap_or(folder.0.join("audit")), tokens.clone());
+            pages = pages.merge(records::routes(records::Archive { folder, logs, host, tokens }));
+        }
+        if gate.is_some() {
+            let cancelled = background.spawn(cancel_leftovers(client.clone()));
+            cancelled.await.map_err(std::io::Error::other)?;
         }
         let gate = gate.map(|gate| gate.open_seats(background.clone()));
         let seats = gate.as_ref().map(|(seats, _)| seats.clone());
@@ -192,6 +186,7 @@ impl Options {
             seats.clone().map(|seats| Arc::new(Agents::new(seats, tokens.clone(), limits)));
         let health = Health {
             seats,
+            host,
             agents: agents.clone(),
             tokens: tokens.clone(),
             lobby: lobby.clone(),
@@ -228,10 +223,17 @@ impl Gateway {
     pub async fn run(self, terminated: impl Future<Output = ()>) -> std::io::Result<()> {
         let Self { listener, certificate, tokens, routes, people, gate, .. } = self;
         let keep_current = async {
+            let mut was_readable = true;
             loop {
                 sleep(LOOK_EVERY).await;
-                certificate.iter().for_each(|it| it.renew());
-                let Ok(roster) = tokens.read() else { continue };
+                certificate.iter().for_each(|it| it.renew(routes.site.name()));
+                let roster = tokens.read();
+                if let (true, Err(why)) =
+                    (std::mem::replace(&mut was_readable, roster.is_ok()), &roster)
+                {
+                    tracing::warn!("every request is refused until the tokens can be read: {why}");
+                }
+                let Ok(roster) = roster else { continue };
                 routes.agents.iter().for_each(|agents| agents.keep_to(&roster));
                 people.iter().for_each(|people| people.keep_to(&roster));
             }

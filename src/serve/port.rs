@@ -13,6 +13,7 @@ use hyper_util::server::conn::auto::Builder;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::time::{sleep, timeout};
+use tokio_util::task::AbortOnDropHandle;
 
 use super::certificate::Certificate;
 use super::lobby::Visit;
@@ -83,8 +84,9 @@ async fn attend(
     match certificate {
         None => Box::pin(converse(stream, ends, &http, routes, visit)).await,
         Some(certificate) => {
-            let stream =
-                timeout(STRANGERS_STAY, Box::pin(certificate.acceptor().accept(stream))).await??;
+            // Anyone can have a handshake signed, which must not take the agents' thread.
+            let handshake = routes.background.spawn(certificate.acceptor().accept(stream));
+            let stream = timeout(STRANGERS_STAY, AbortOnDropHandle::new(handshake)).await???;
             Box::pin(converse(stream, ends, &http, routes, visit)).await
         }
     }

@@ -76,10 +76,13 @@ impl Site {
         }
     }
 
+    pub(super) fn name(&self) -> &str {
+        self.url.domain().unwrap_or_default()
+    }
+
     /// As gates on other machines name it.
     pub(super) fn as_runtime(&self) -> Location {
-        let (host, port) =
-            (self.url.domain().unwrap_or_default(), self.url.port_or_known_default());
+        let (host, port) = (self.name(), self.url.port_or_known_default());
         let target =
             format!("{host}:{}", port.unwrap_or_default()).parse().expect("the name is plain");
         Location::Remote { target, transport: Transport::Plaintext }
@@ -108,9 +111,7 @@ impl Site {
     fn answers_to(&self, name: &str, local: IpAddr) -> bool {
         let name = name.trim_matches(['[', ']']);
         let is_here = |address: IpAddr| address.is_loopback() || address == local.to_canonical();
-        [self.url.domain().unwrap_or_default(), "localhost"]
-            .iter()
-            .any(|own| own.eq_ignore_ascii_case(name))
+        [self.name(), "localhost"].iter().any(|own| own.eq_ignore_ascii_case(name))
             || name.parse().is_ok_and(is_here)
             || self.certificate.as_ref().is_some_and(|certificate| certificate.is_for(name))
     }

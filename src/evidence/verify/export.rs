@@ -6,9 +6,14 @@ use macp_core::receipt::TrustedKeys;
 
 use super::{Evidence, ExportCheck};
 use crate::evidence::audit::reader::files_in;
-use crate::evidence::export::{LOGS, Listed, MANIFEST, Manifest, RECEIPTS};
+use crate::evidence::export::{ACCESS, LOGS, Listed, MANIFEST, Manifest, RECEIPTS};
 use crate::evidence::receipt::jws;
 use crate::wire::{self, json};
+
+pub struct Trust {
+    pub are_its_own_keys: bool,
+    pub accepts_gaps: bool,
+}
 
 impl Evidence {
     /// Adds the receipts of the export in `root`. The error says why its list cannot be read.
@@ -16,7 +21,7 @@ impl Evidence {
         &mut self,
         root: &Path,
         keys: Option<&TrustedKeys>,
-        are_its_own_keys: bool,
+        Trust { are_its_own_keys, accepts_gaps }: Trust,
     ) -> Result<(), String> {
         let at = |why: &dyn std::fmt::Display| format!("{}: {why}", root.join(MANIFEST).display());
         let document = json::read_file(&root.join(MANIFEST)).map_err(|why| at(&why))?;
@@ -35,11 +40,13 @@ impl Evidence {
             (Some(true), _) => {}
             (Some(false), _) => self.faults.push(at(&"it was changed after it was signed")),
             (None, Some(_)) => self.faults.push(at(&"it is not signed by any of the keys")),
+            (None, None) if !are_its_own_keys && !accepts_gaps => self.faults.push(at(&"no gateway has signed it, so logs may have been left out; --partial accepts that")),
             (None, None) => self.unchecked.push(at(&"no gateway has signed it, so a log that was left out together with its receipts would pass")),
         }
         let manifest: Manifest = serde_json::from_value(document).map_err(|why| at(&why))?;
 
-        let mut unlisted = files_in(&root.join(LOGS), "jsonl").unwrap_or_default();
+        let mut unlisted =
+            [LOGS, ACCESS].map(|it| files_in(&root.join(it), "jsonl").unwrap_or_default()).concat();
         for file in &manifest.files {
             let path =
                 file.place_in(root).ok_or_else(|| at(&"it names a file outside the export"))?;

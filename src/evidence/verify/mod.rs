@@ -2,7 +2,7 @@
 
 mod anchors;
 #[cfg(feature = "embedded")]
-mod export;
+pub mod export;
 #[cfg(feature = "embedded")]
 mod receipts;
 

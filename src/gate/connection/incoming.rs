@@ -146,7 +146,9 @@ impl Connection {
         }
         let task_id = json::get_in(&line, &["params", "taskId"]).and_then(json::string);
         let task = (server, task_id.unwrap_or_default().into_owned());
-        self.on_task_news(cx, Recipient::Nobody, task, RESULT_PLACES[2], line);
+        if self.may_know_task(server, &task.1) {
+            self.on_task_news(cx, Recipient::Nobody, task, RESULT_PLACES[2], line);
+        }
     }
 
     fn relayed_progress(&mut self, line: String) -> Option<String> {

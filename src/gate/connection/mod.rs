@@ -11,6 +11,7 @@ mod reload;
 mod replies;
 mod requests;
 mod state;
+mod tasks;
 
 use std::cell::OnceCell;
 use std::collections::{BTreeMap, HashMap};

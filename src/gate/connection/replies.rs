@@ -65,6 +65,7 @@ impl Connection {
                 add_label(&mut self.seen, Some(UNKNOWN_LABEL));
                 line
             }
+            Kind::ListTasks => self.listing_own_tasks(running.server, line),
             Kind::Other => line,
         };
         self.send(cx, line);

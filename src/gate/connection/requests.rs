@@ -159,9 +159,18 @@ impl Connection {
                 self.fail(cx, &id, ErrorCode::Internal, &format!("server {key} {why}"));
             }
             (Route::To(server, rewritten), Frame::Request { method, line, .. }) => {
+                let Some(line) = self.kept_to_own_tasks(server, &method, rewritten.unwrap_or(line))
+                else {
+                    return self.fail(
+                        cx,
+                        &id,
+                        ErrorCode::InvalidParams,
+                        "params.taskId must be a string",
+                    );
+                };
                 let running = Running::request(Some(server), &method, line.as_str());
                 self.requests.insert(id, InFlight::Running(running));
-                cx.writer.pass(self.upstream(server), rewritten.unwrap_or(line));
+                cx.writer.pass(self.upstream(server), line);
             }
             (Route::Gathered, Frame::Request { method, line, .. }) => {
                 let running = Running::request(None, &method, line.as_str());

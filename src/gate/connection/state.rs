@@ -68,6 +68,7 @@ pub enum Kind {
     },
     /// Its result shows the model text that no rule has labelled.
     Content,
+    ListTasks,
     Task {
         task_id: String,
         result_place: &'static [&'static str],
@@ -90,6 +91,7 @@ impl Running {
             "resources/read" | "prompts/get" => Kind::Content,
             "tasks/result" => task(RESULT_PLACES[0]),
             "tasks/get" => task(RESULT_PLACES[1]),
+            "tasks/list" => Kind::ListTasks,
             _ => Kind::Other,
         };
         Self { server, kind }

@@ -131,6 +131,7 @@ function drawBlanks(count) {
   byId("no-rows").hidden = count > 0;
   setText(byId("no-rows"), ofList.title);
   byId("no-card").hidden = card.call !== undefined;
+  byId("no-card").classList.toggle("refused", Boolean(sought?.why));
   setText(byId("no-card-glyph"), glyph);
   setText(byId("no-card-title"), title);
   setText(byId("no-card-text"), text);

@@ -47,7 +47,7 @@ function enter(secret, place) {
 
 /** @type {(title: string, text: string, label: string, act: () => Promise<void>) => void} */
 function offer(title, text, label, act) {
-  drawLocked("Signed out", "sign-in");
+  drawLocked("Not signed in", "sign-in");
   setText(byId("sign-in-title"), title);
   setText(byId("sign-in-text"), text);
   setText(go, label);

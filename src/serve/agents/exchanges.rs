@@ -112,8 +112,9 @@ impl Exchanges {
         self.take(key).map(|exchange| exchange.id)
     }
 
-    pub fn close_request(&mut self, id: &Id) {
-        self.by_id.get(id).copied().map(|key| self.take(key));
+    /// False if it was not open.
+    pub fn close_request(&mut self, id: &Id) -> bool {
+        self.by_id.get(id).copied().and_then(|key| self.take(key)).is_some()
     }
 
     pub fn fail_all(&mut self, why: &str) {

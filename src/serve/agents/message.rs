@@ -12,6 +12,8 @@ use crate::wire::jsonrpc::{ErrorCode, Id, Waiter};
 use crate::wire::mcp::{self, CAPABILITIES_KEY, GREETED_REVISIONS, STATELESS_REVISION};
 
 const VERSION_KEY: &str = "io.modelcontextprotocol/protocolVersion";
+/// The gate remembers those of abandoned requests.
+const MAX_ID_BYTES: usize = 256;
 
 pub struct Message {
     /// It has no line break.
@@ -49,6 +51,11 @@ impl Message {
                 return Err(Rejection::bad(fault.code(), why).of_request(id.as_ref()));
             }
         };
+        let names = || [id.as_ref().map(Id::as_json), json::get_in(&line, mcp::REQUEST_TOKEN)];
+        if line.len() > MAX_ID_BYTES && names().iter().flatten().any(|it| it.len() > MAX_ID_BYTES) {
+            let why = format!("an id or a progress token may have at most {MAX_ID_BYTES} bytes");
+            return Err(Rejection::bad(ErrorCode::InvalidRequest, why).of_request(id.as_ref()));
+        }
         let is_stateless = match &method {
             Some(method) => check_headers(&line, method, id.is_some(), headers)
                 .map_err(|it| it.of_request(id.as_ref()))?,

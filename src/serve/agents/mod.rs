@@ -195,15 +195,19 @@ impl Agents {
         let id = message.id.clone();
         let errand = async {
             spent.or_else(|over| {
-                if message.is_urgent() && size <= body::SMALL_BYTES { Ok(()) } else { Err(over) }
+                let is_spared = message.is_urgent() && size <= body::SMALL_BYTES;
+                (is_spared && quarters.spend_reserve()).then_some(()).ok_or(over)
             })?;
-            let queued = timeout(QUEUE_PATIENCE, quarters.queued.charge(size)).await;
+            // What waits for a server that does not read must not keep a cancellation from the gate.
+            let is_cancellation =
+                message.is(crate::wire::mcp::CANCELLED) && size <= body::SMALL_BYTES;
+            let patience = if is_cancellation { Duration::ZERO } else { QUEUE_PATIENCE };
+            let queued = timeout(patience, quarters.queued.charge(size)).await;
             let unread =
                 |_| Rejection::over_limit(Budget::BYTES, "bytes that its servers have not read");
-            // What waits for a server that does not read must not keep a cancellation from the gate.
-            let charge = queued.map_err(unread).or_else(|over| {
-                if message.is(crate::wire::mcp::CANCELLED) { Ok(None) } else { Err(over) }
-            })?;
+            let charge = queued
+                .map_err(unread)
+                .or_else(|over| is_cancellation.then_some(None).ok_or(over))?;
             drop(reading);
             if id.is_none() {
                 // A stateless client cancels by closing its response, and is asked nothing.

@@ -1,7 +1,9 @@
 //! An agent's right to be here, from its first request until its token is revoked.
 
 use std::sync::Arc;
+use std::time::Duration;
 
+use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
 use crate::embedded::team::{Member, Roster, TokenFile};
@@ -32,6 +34,13 @@ impl Pass {
             it.created_at_unix_ms == self.since
                 && it.as_agent(&self.agent.id).as_ref() == Some(&self.agent)
         })
+    }
+
+    /// A file that is being copied over cannot be read for a moment.
+    pub async fn await_tokens(&self) {
+        for _ in (0..20).take_while(|_| self.tokens.read().is_err()) {
+            sleep(Duration::from_millis(50)).await;
+        }
     }
 
     pub fn is_good(&self) -> bool {

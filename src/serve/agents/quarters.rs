@@ -41,9 +41,29 @@ pub struct Quarters {
     state: Mutex<State>,
 }
 
+/// How many it may have at once, as of that time.
+struct Credit(f64, Instant);
+
+impl Credit {
+    fn full() -> Self {
+        Self(f64::INFINITY, Instant::now())
+    }
+
+    /// A cost above what is left leaves a debt.
+    fn spend(&mut self, cost: f64, each_second: f64, most: f64) -> bool {
+        let Self(credit, at) = self;
+        let earned = std::mem::replace(at, Instant::now()).elapsed().as_secs_f64() * each_second;
+        *credit = (*credit + earned).min(most);
+        (*credit >= 1.0).then(|| *credit -= cost).is_some()
+    }
+}
+
 pub struct State {
-    /// How many requests it may make at once, as of that time.
-    credit: (f64, Instant),
+    requests: Credit,
+    /// For cancellations and answers, once `requests` is spent.
+    reserve: Credit,
+    /// A session's servers outlive it by a moment, so a limit on sessions alone bounds no processes.
+    starts: Credit,
     /// The one that was used last comes last.
     sessions: LinkedHashMap<String, Arc<Session>>,
     stateless: Option<Arc<Session>>,
@@ -54,6 +74,7 @@ pub struct State {
 impl Quarters {
     pub fn new(pass: Pass, limits: AgentLimits) -> Self {
         let (sessions, stateless, tools) = Default::default();
+        let [requests, reserve, starts] = [(); 3].map(|()| Credit::full());
         Self {
             pass: pass.into(),
             reading: Allowance::new(
@@ -62,8 +83,7 @@ impl Quarters {
             queued: Budget::new(),
             limits,
             responses: Semaphore::new(MAX_OPEN_RESPONSES).into(),
-            state: State { credit: (f64::INFINITY, Instant::now()), sessions, stateless, tools }
-                .into(),
+            state: State { requests, reserve, starts, sessions, stateless, tools }.into(),
         }
     }
 
@@ -73,15 +93,16 @@ impl Quarters {
 
     /// Takes `requests` and the worth of `bytes`. A large body leaves a debt.
     pub fn spend(&self, requests: u8, bytes: usize) -> Result<(), Rejection> {
-        let (rate, (credit, at)) = (self.limits.max_requests_per_second, &mut self.state().credit);
-        let earned =
-            std::mem::replace(at, Instant::now()).elapsed().as_secs_f64() * f64::from(rate);
-        *credit = (*credit + earned).min(f64::from(rate) * BURST_SECONDS);
-        if *credit < 1.0 {
-            return Err(Rejection::over_limit(rate, "requests a second"));
-        }
-        *credit -= f64::from(requests) + bytes as f64 / BYTES_A_REQUEST;
-        Ok(())
+        let cost = f64::from(requests) + bytes as f64 / BYTES_A_REQUEST;
+        let rate = f64::from(self.limits.max_requests_per_second);
+        let is_within = self.state().requests.spend(cost, rate, rate * BURST_SECONDS);
+        is_within.then_some(()).ok_or_else(|| Rejection::over_limit(rate, "requests a second"))
+    }
+
+    /// There is enough to cancel every request that it can have open.
+    pub fn spend_reserve(&self) -> bool {
+        let rate = f64::from(self.limits.max_requests_per_second);
+        self.state().reserve.spend(1.0, rate, rate + MAX_OPEN_RESPONSES as f64)
     }
 
     pub fn open_response(&self) -> Result<OwnedSemaphorePermit, Rejection> {
@@ -101,7 +122,11 @@ impl Quarters {
 
     /// Many clients never end their sessions, so the one that has been unused longest makes room.
     pub fn new_session(&self, seats: &Seats) -> Result<(String, Arc<Session>), Rejection> {
-        let (sessions, limit) = (&mut self.state().sessions, self.limits.max_sessions);
+        let (State { sessions, starts, .. }, limit) =
+            (&mut *self.state(), self.limits.max_sessions);
+        if !starts.spend(1.0, limit as f64, limit as f64 * BURST_SECONDS) {
+            return Err(Rejection::over_limit(limit, "new sessions a second"));
+        }
         sessions.retain(|_, session| !session.end.is_cancelled());
         if sessions.len() >= limit {
             // Each open response holds its session.

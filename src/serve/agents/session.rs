@@ -138,10 +138,12 @@ impl Stay {
                     self.greeting
                         .get_or_insert_with(|| json::set_in(&message.line, &["id"], WAKING_ID));
                 }
-                if let Some(id) = json::get_in(&message.line, mcp::CANCELLED_ID)
-                    .filter(|_| message.is(mcp::CANCELLED))
-                {
-                    Id::parse(id).iter().for_each(|id| self.exchanges.close_request(id));
+                if message.is(mcp::CANCELLED) {
+                    let id = json::get_in(&message.line, mcp::CANCELLED_ID).and_then(Id::parse);
+                    // Uncharged, others could pile up before a server that does not read.
+                    if !id.is_some_and(|id| self.exchanges.close_request(&id)) && charge.is_none() {
+                        return;
+                    }
                 }
                 let line = match message.id.take().zip(response) {
                     // It was let go while its servers started.
@@ -177,17 +179,17 @@ impl Stay {
                 }
             }
             Heard::Question(question) => {
+                self.pass.await_tokens().await;
                 let proof = CaughtUp::with_sockets(|| {
                     while let Ok(errand) = self.errands.try_recv() {
                         self.take_awake(errand);
                     }
                 });
                 let proof = proof.await;
-                // Without an answer it never runs, and the withdrawal then ends it.
-                self.seat
-                    .iter()
-                    .zip(self.pass.is_good().then_some((question, proof)))
-                    .for_each(|(seat, (question, proof))| seat.answer(question, proof));
+                match &self.seat {
+                    Some(seat) if self.pass.is_good() => seat.answer(question, proof),
+                    seat => seat.iter().for_each(Seat::leave),
+                }
             }
             Heard::Closed(seen) => {
                 (self.seat, self.seen) =

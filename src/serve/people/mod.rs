@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use axum::extract::rejection::JsonRejection;
-use axum::extract::{DefaultBodyLimit, Request, State};
+use axum::extract::{Request, State};
 use axum::middleware::{Next, from_fn_with_state};
 use axum::response::Response;
 use axum::routing::post;
@@ -28,8 +28,6 @@ use crate::model::keys::Key;
 use crate::model::signature::{Assertion, Signed, Unproven};
 use crate::os::clock;
 use crate::wire;
-
-const MAX_BODY_BYTES: usize = 32 << 10;
 
 pub struct People {
     origin: String,
@@ -124,7 +122,6 @@ pub fn routes(people: Arc<People>) -> Router {
         .route_layer(from_fn_with_state(people.clone(), seat_at_desk))
         .merge(assets::routes(Some(&people.origin)))
         .merge(door.with_state(people))
-        .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
 }
 
 async fn seat_at_desk(

@@ -21,7 +21,7 @@ use crate::embedded::team::TokenFile;
 use crate::embedded::team::access_log::{self, Happening};
 use crate::evidence::audit::prune::Earlier;
 use crate::evidence::audit::reader::{files_in, logs_in};
-use crate::evidence::export::{LOGS, Listed, Manifest, is_plain_name};
+use crate::evidence::export::{ACCESS, LOGS, Listed, Manifest, is_plain_name};
 use crate::inbox::Refusal;
 use crate::macp::launch::RuntimeFolder;
 use crate::os::clock;
@@ -31,8 +31,7 @@ const DAY_MS: i64 = 86_400_000;
 
 pub struct Archive {
     pub folder: RuntimeFolder,
-    /// Of its gate, if it has one that keeps any.
-    pub logs: Option<PathBuf>,
+    pub logs: PathBuf,
     pub host: Arc<Host>,
     pub tokens: Arc<TokenFile>,
 }
@@ -62,10 +61,10 @@ pub fn access_logs(data: &RuntimeFolder) -> Vec<(PathBuf, Range<i64>)> {
 
 impl Archive {
     /// Sessions come first, so that every record which their receipts pin is in the logs by then.
-    fn manifest(&self, period: Range<i64>) -> io::Result<Vec<u8>> {
+    fn manifest(&self, period: Range<i64>) -> io::Result<Manifest> {
         let sessions =
             Stored::open(&self.folder)?.map(|it| it.ended_within(period.clone())).transpose()?;
-        let folder = self.logs.as_deref().filter(|folder| folder.is_dir());
+        let folder = Some(self.logs.as_path()).filter(|folder| folder.is_dir());
         let mut manifest = Manifest::new(
             period.clone(),
             folder.map(Earlier::noted_in).transpose()?.unwrap_or_default(),
@@ -82,10 +81,22 @@ impl Archive {
         )?;
         for (path, day) in access_logs(&self.folder) {
             if day.start < period.end && period.start < day.end {
-                manifest.files.push(Listed::of(access_log::FOLDER, &path, u64::MAX)?);
+                manifest.files.push(Listed::of(ACCESS, &path, u64::MAX)?);
             }
         }
-        self.host.sign(serde_json::to_value(manifest)?)
+        Ok(manifest)
+    }
+
+    async fn signed_manifest(self: Arc<Self>, period: Range<i64>) -> io::Result<Vec<u8>> {
+        let host = self.host.clone();
+        let mut manifest = tokio::task::spawn_blocking(move || self.manifest(period)).await??;
+        for id in std::mem::take(&mut manifest.uncommitted) {
+            match host.has_receipt(&id).await? {
+                true => manifest.receipts.insert(id),
+                false => manifest.uncommitted.insert(id),
+            };
+        }
+        host.sign(serde_json::to_value(manifest)?)
     }
 }
 
@@ -108,8 +119,7 @@ async fn list(
     let until = until.min(clock::wall_ms() + 1);
     let exported = Happening::Exported { since_unix_ms: since, until_unix_ms: until };
     archive.tokens.log.by_request(&name, exported, request.extensions.get().copied());
-    let manifest = tokio::task::spawn_blocking(move || archive.manifest(since..until)).await;
-    manifest.map_err(io::Error::other).and_then(|it| it).map_err(unreadable)
+    archive.signed_manifest(since..until).await.map_err(unreadable)
 }
 
 async fn file(
@@ -120,8 +130,8 @@ async fn file(
     require_auditor(&archive.tokens, &request)?;
     let folder = match folder.as_str() {
         _ if !is_plain_name(&name) || !name.ends_with(".jsonl") => None,
-        LOGS => archive.logs.clone(),
-        access_log::FOLDER => Some(archive.folder.0.join(access_log::FOLDER)),
+        LOGS => Some(archive.logs.clone()),
+        ACCESS => Some(archive.folder.0.join(access_log::FOLDER)),
         _ => None,
     };
     let path = folder.ok_or_else(|| unreadable(io::ErrorKind::NotFound.into()))?.join(name);

@@ -172,6 +172,34 @@ fn an_approval_and_a_permit_serve_only_the_caller_who_asked() {
     assert_eq!(gateway.world.writes(), 1);
 }
 
+#[test]
+fn a_server_that_takes_all_callers_for_one_is_asked_only_about_their_own_tasks() {
+    let gateway = Gateway::start(&team_policy(json!({})), &[]);
+    let (bot, other) = (gateway.session("bot"), gateway.session("other"));
+    let made = json!({"resultType": "task", "taskId": "t1", "status": "working"});
+    bot.call("read_more", json!({"script": {"result": made.to_string()}}));
+    let list = json!({"script": {"result": json!({"tasks": [made]}).to_string()}});
+    assert_eq!(bot.ask("tasks/list", list.clone())["result"]["tasks"], json!([made]));
+    assert_eq!(other.ask("tasks/list", list)["result"]["tasks"], json!([]));
+
+    let asked = |agent: &Agent, method: &str, params: Value| {
+        let before = gateway.world.received().len();
+        agent.ask(method, params);
+        json!(gateway.world.received()[before..]).to_string().contains("t1")
+    };
+    assert!(asked(&bot, "tasks/get", json!({"taskId": "t1"})));
+    for method in ["tasks/get", "tasks/result", "tasks/cancel", "Tasks/Get"] {
+        assert!(!asked(&other, method, json!({"taskId": "t1"})), "{method}");
+        assert!(!asked(&other, method, json!({"TaskId": "t1"})), "{method}");
+    }
+    let news = json!({"jsonrpc": "2.0", "method": "notifications/tasks/status", "params": made});
+    let hears = |agent: &Agent| {
+        let script = json!({"script": {"emit": [news.to_string()]}});
+        agent.begin_call(5, "read_more", script).any(|message| message == news)
+    };
+    assert!(hears(&bot) && !hears(&other));
+}
+
 fn server_pids(gateway: &Gateway) -> Vec<u32> {
     let children = Ran::of(
         std::process::Command::new("pgrep").args(["-P", &gateway.process.pid().to_string()]),

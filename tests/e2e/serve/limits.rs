@@ -71,6 +71,30 @@ fn a_caller_over_its_rate_can_still_cancel_and_slows_no_other() {
 }
 
 #[test]
+fn long_ids_endless_answers_and_a_loop_of_sessions_are_refused() {
+    let gateway =
+        Gateway::start(&team_policy(json!({})), &["--caller-rate", "1", "--caller-sessions", "1"]);
+    let long = "x".repeat(300);
+    let bot = gateway.session("bot");
+    for (id, token) in [(json!(long), json!(1)), (json!(1), json!(long))] {
+        let ping = json!({"jsonrpc": "2.0", "id": id, "method": "ping", "params": {"_meta": {"progressToken": token}}});
+        assert_has(&bot.post(ping).send().unwrap().text().unwrap(), "at most 256 bytes");
+    }
+    let answer = json!({"jsonrpc": "2.0", "id": 7, "result": {}});
+    let taken = (0..2000).take_while(|_| bot.post(&answer).send().unwrap().status() == 202);
+    assert!((128..2000).contains(&taken.count()));
+
+    let gateway = Gateway::start(&team_policy(json!({})), &["--caller-sessions", "1"]);
+    let bot = gateway.stateless("bot");
+    let greet = || bot.greet().text().unwrap();
+    eventually(|| {
+        let answers =
+            std::thread::scope(|scope| [(); 8].map(|()| scope.spawn(greet)).map(|it| it.join()));
+        answers.into_iter().flatten().find(|it| it.contains("limit of 1 new sessions a second"))
+    });
+}
+
+#[test]
 fn slow_oversized_and_unauthenticated_requests_are_refused_without_their_bodies() {
     let gateway = Gateway::start(&team_policy(json!({})), &[]);
     let head = |token: &str, rest: &str| {
@@ -84,7 +108,7 @@ fn slow_oversized_and_unauthenticated_requests_are_refused_without_their_bodies(
         (head(token, "content-length: 9999999999\r\n\r\n"), "HTTP/1.1 413"),
         (head(token, "content-length: 100\r\n\r\n{"), "HTTP/1.1 408"),
         (head(token, "x-never-ends: "), ""),
-        ("POST /api/sign-in HTTP/1.1\r\nhost: localhost\r\ncontent-type: application/json\r\ncontent-length: 9\r\n\r\n".to_owned(), ""),
+        ("POST /api/sign-in HTTP/1.1\r\nhost: localhost\r\ncontent-type: application/json\r\ncontent-length: 9\r\n\r\n".to_owned(), "HTTP/1.1 408"),
         (String::new(), ""),
     ];
     let open = |(request, status): &(String, &'static str)| {

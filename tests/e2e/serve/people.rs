@@ -316,6 +316,22 @@ fn the_runtime_refuses_a_commitment_that_counts_someone_revoked() {
 }
 
 #[test]
+fn a_stream_that_was_opened_with_a_token_ends_with_it() {
+    let gateway = Gateway::start(&team_policy(json!({})), &[]);
+    let mut grpc = Grpc::connect(&gateway.address);
+    let (stream, await_end) = grpc.open_stream(&gateway.tokens["alice"]);
+    gateway.token(&["rotate", "alice", "--overlap", "0s"]);
+    let _held = gateway.session("bot").begin_call(1, "write_note", json!({}));
+    let id = gateway.process.await_stderr("holding").split(' ').nth(9).unwrap().to_owned();
+    let vote = send_request("", &id, QUORUM, "Approve", ()).into_inner().envelope;
+    stream
+        .send(macp_runtime::pb::StreamSessionRequest { envelope: vote, ..Default::default() })
+        .unwrap();
+    await_end();
+    assert_eq!(gateway.show("audit", &id)["approvals"], 0);
+}
+
+#[test]
 fn a_permit_ends_with_the_access_of_whoever_gave_it() {
     let gateway = Gateway::start(
         &team_policy(

@@ -129,6 +129,34 @@ fn an_auditor_exports_a_period_and_any_change_to_it_shows() {
 }
 
 #[test]
+fn an_export_cannot_lose_a_veto_or_its_signature() {
+    let rule = json!({"participants": ["alice", "bob"], "threshold": 1, "veto": true});
+    let gateway = Gateway::start(&team_policy(rule), &[]);
+    let held = gateway.session("bot").begin_call(1, "write_note", json!({}));
+    let id = gateway.held("alice");
+    gateway.vote("alice", "reject", &id);
+    held.reply();
+    gateway.run_as("audit", &["audit", "export", "--out", "out"]).success();
+    let verify = |flags: &[&str]| {
+        gateway.world.run(&[&["audit", "verify", "out", "--keys", "out/keys.json"], flags].concat())
+    };
+    let path = gateway.world.path("out/export.json");
+    let signed = fs::read_to_string(&path).unwrap();
+    let mut list: Value = signed.parse().unwrap();
+    list.as_object_mut().unwrap().remove("attestations").unwrap();
+    fs::write(&path, list.to_string()).unwrap();
+    assert_has(&verify(&[]).failure(1), "no gateway has signed it");
+    verify(&["--partial"]).success();
+
+    fs::write(&path, signed).unwrap();
+    verify(&[]).success();
+    fs::remove_file(gateway.world.path(&format!("out/receipts/{id}.json"))).unwrap();
+    gateway.world.write("out/access/2020-01-01.jsonl", "");
+    let said = verify(&[]).failure(1);
+    assert!(said.contains("no sound receipt") && said.contains("no part of the export"), "{said}");
+}
+
+#[test]
 fn what_a_prune_leaves_verifies_while_the_gateway_runs_and_after() {
     let mut gateway = Gateway::start(&team_policy(json!({"permit_ms": 600_000})), SMALL_PARTS);
     let old = approve_one(&gateway, &[]);
@@ -149,7 +177,11 @@ fn what_a_prune_leaves_verifies_while_the_gateway_runs_and_after() {
         &gateway.world.run(&["prune", "--before", &before]).success(),
         "2 sessions and 1 day",
     );
-    assert!(files(&gateway, LOGS).len() <= 3);
+    assert!(files(&gateway, LOGS).len() < count - 2);
+    assert_has(
+        &gateway.run_as("audit", &["receipt", "export", &old]).failure(1),
+        "SESSION_NOT_FOUND",
+    );
     assert!(
         [old, permit]
             .iter()

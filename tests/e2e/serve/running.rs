@@ -110,6 +110,15 @@ fn the_policy_and_the_certificate_change_under_a_held_call() {
     gateway.world.write("key.pem", &new.key);
     eventually(|| trusting(&new).get(url("/healthz")).send().ok());
 
+    let expired = Tls::made(|it| it.not_after = rcgen::date_time_ymd(2001, 1, 1));
+    let misnamed = Tls::made(|it| drop(it.subject_alt_names.remove(0)));
+    for (unfit, why) in [(expired, "has expired"), (misnamed, "is not for localhost")] {
+        gateway.world.write("cert.pem", unfit.certificate);
+        gateway.world.write("key.pem", unfit.key);
+        gateway.process.await_stderr(why);
+        assert!(trusting(&new).get(url("/healthz")).send().is_ok());
+    }
+
     gateway.world.write("gate.json", "{");
     signal("HUP", gateway.process.pid());
     gateway.process.await_stderr("did not reload the policy");
@@ -133,6 +142,23 @@ fn the_policy_and_the_certificate_change_under_a_held_call() {
     )
     .success();
     assert_eq!(held.reply()["result"]["_meta"][COMMITMENT]["session_id"], id);
+}
+
+#[test]
+fn its_health_tells_of_a_runtime_that_cannot_store() {
+    let gateway = Gateway::start(&team_policy(json!({})), &[]);
+    let status = || {
+        let answer = gateway.http.get(gateway.url("/healthz")).send().unwrap().text().unwrap();
+        answer.parse::<serde_json::Value>().unwrap()["status"].clone()
+    };
+    let sessions = gateway.world.path("home/server/data/sessions");
+    std::fs::remove_dir(&sessions).and_then(|()| std::fs::write(&sessions, "")).unwrap();
+    assert_has(refusal(&gateway.session("bot").call("write_note", json!({}))), "StorageFailed");
+    assert_eq!(status(), "degraded");
+    std::fs::remove_file(&sessions).and_then(|()| std::fs::create_dir(&sessions)).unwrap();
+    let _held = gateway.session("bot").begin_call(1, "write_note", json!({}));
+    gateway.held("alice");
+    assert_eq!(status(), "ok");
 }
 
 #[test]

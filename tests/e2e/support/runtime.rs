@@ -32,14 +32,19 @@ pub struct Tls {
 
 impl Tls {
     pub fn new() -> Self {
+        Self::made(|_| {})
+    }
+
+    pub fn made(adjust: impl FnOnce(&mut rcgen::CertificateParams)) -> Self {
         let mut params = rcgen::CertificateParams::default();
         params.is_ca = rcgen::IsCa::Ca(rcgen::BasicConstraints::Unconstrained);
         params.distinguished_name.push(rcgen::DnType::CommonName, "test CA");
         let ca = rcgen::CertifiedIssuer::self_signed(params, rcgen::KeyPair::generate().unwrap())
             .unwrap();
         let key = rcgen::KeyPair::generate().unwrap();
-        let params =
+        let mut params =
             rcgen::CertificateParams::new(["localhost".into(), "127.0.0.1".into()]).unwrap();
+        adjust(&mut params);
         Self {
             ca: ca.pem(),
             certificate: params.signed_by(&key, &ca).unwrap().pem(),
@@ -227,6 +232,23 @@ impl Grpc {
         payload: impl prost::Message,
     ) -> Ack {
         self.send_bytes(bearer, session_id, mode, kind, payload.encode_to_vec())
+    }
+
+    /// What is put in the sender goes on a stream that is open already. The function waits for its end.
+    pub fn open_stream(
+        &mut self,
+        bearer: &str,
+    ) -> (tokio::sync::mpsc::UnboundedSender<pb::StreamSessionRequest>, impl FnOnce()) {
+        let (sender, frames) = tokio::sync::mpsc::unbounded_channel();
+        let frames = tokio_stream::wrappers::UnboundedReceiverStream::new(frames);
+        let opened = self.executor.block_on(self.stub.stream_session(grpc_request(bearer, frames)));
+        let mut replies = opened.unwrap().into_inner();
+        let ended = async move { while let Ok(Some(_)) = replies.message().await {} };
+        (sender, || {
+            self.executor
+                .block_on(async { tokio::time::timeout(super::PATIENCE, ended).await })
+                .unwrap()
+        })
     }
 
     pub fn send_bytes(

@@ -1,0 +1,48 @@
+//! Keeping a gateway's agents to their own tasks. A server sees one credential for all of them.
+
+use super::Connection;
+use crate::gate::classify::Ungated;
+use crate::model::ServerId;
+use crate::wire::json;
+
+const TASK_ID: &[&str] = &["params", "taskId"];
+const LISTED: &[&str] = &["result", "tasks"];
+/// Asked for this, a server refuses in its own words, as it would any task that it lacks.
+const NO_TASK: &str = r#""macp-mcp/no-such-task""#;
+
+impl Connection {
+    pub(super) fn may_know_task(&self, server: ServerId, task: &str) -> bool {
+        self.caller.agent().is_none() || self.tasks.contains_key(&(server, task.to_owned()))
+    }
+
+    /// `None` if it is about a task, and names none in the way that MCP does.
+    pub(super) fn kept_to_own_tasks(
+        &self,
+        server: ServerId,
+        method: &str,
+        request: Ungated,
+    ) -> Option<Ungated> {
+        let is_about_one = || json::fold_case(method.trim()).starts_with("tasks/");
+        if self.caller.agent().is_none() || method == "tasks/list" || !is_about_one() {
+            return Some(request);
+        }
+        match self.may_know_task(server, &json::string(json::get_in(request.as_str(), TASK_ID)?)?) {
+            true => Some(request),
+            false => Ungated::unless_call(json::set_in(request.as_str(), TASK_ID, NO_TASK)),
+        }
+    }
+
+    /// `server` is `None` for a list that several have shared in.
+    pub(super) fn listing_own_tasks(&self, server: Option<ServerId>, reply: String) -> String {
+        let listed = json::get_in(&reply, LISTED).filter(|_| self.caller.agent().is_some());
+        let Some(listed) = listed.and_then(json::items) else { return reply };
+        let is_own = |task: &&str| {
+            let id = json::get_in(task, &["taskId"]).and_then(json::string).unwrap_or_default();
+            let mut servers =
+                self.policy.server_ids().filter(|it| server.is_none_or(|own| own == *it));
+            servers.any(|server| self.may_know_task(server, &id))
+        };
+        let own = listed.filter(is_own).collect::<Vec<_>>().join(",");
+        json::set_in(&reply, LISTED, &format!("[{own}]"))
+    }
+}
