@@ -7,6 +7,7 @@ use serde_json::json;
 
 use crate::http::Http;
 use crate::pipe::{Pipe, call};
+use crate::sessions::instant_approver_with;
 use crate::support::gateway::{Gateway, team_policy};
 use crate::support::{BIN, Host, closed_port};
 use crate::{at_least, at_most, median, milliseconds, percentile, resident_mib};
@@ -97,14 +98,19 @@ pub fn agents() {
     at_most("memory for each, 1,000 / 100", many / few, 1.25);
     at_most("latency, 1,000 / 100", many_ms / few_ms, 1.25);
 
-    let elapsed = milliseconds(|| {
-        std::thread::scope(|scope| {
-            for agent in &mut agents[..16] {
-                scope.spawn(|| (0..3000).for_each(|_| _ = agent.time(&params)));
-            }
+    let _approver = instant_approver_with(&gateway.address, gateway.tokens["alice"].clone().leak());
+    for (kind, tool, each) in [("ungated", "read_note", 3000), ("approved", "write_note", 50)] {
+        let params = small(tool);
+        let elapsed = milliseconds(|| {
+            std::thread::scope(|scope| {
+                for agent in &mut agents[..16] {
+                    scope.spawn(|| (0..each).for_each(|_| _ = agent.time(&params)));
+                }
+            });
         });
-    });
-    println!("  16 agents at once: {:.0} calls a second", 16.0 * 3000.0 / elapsed * 1000.0);
+        let rate = f64::from(16 * each) / elapsed * 1000.0;
+        println!("  16 agents at once: {rate:.0} {kind} calls a second");
+    }
 }
 
 pub fn strangers() {

@@ -49,12 +49,16 @@ pub fn compare(twin: &str) {
 
 /// Approves each new Quorum session as alice, until it is dropped.
 pub fn instant_approver(address: &str) -> tokio::runtime::Runtime {
+    instant_approver_with(address, "alice")
+}
+
+pub fn instant_approver_with(address: &str, token: &'static str) -> tokio::runtime::Runtime {
     let executor =
         tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap();
     let mut stub =
         executor.block_on(MacpRuntimeServiceClient::connect(format!("http://{address}"))).unwrap();
     let watching =
-        executor.block_on(stub.watch_sessions(grpc_request("alice", pb::WatchSessionsRequest {})));
+        executor.block_on(stub.watch_sessions(grpc_request(token, pb::WatchSessionsRequest {})));
     let mut events = watching.unwrap().into_inner();
     executor.spawn(async move {
         while let Some(event) = events.message().await.unwrap().and_then(|message| message.event) {
@@ -75,11 +79,11 @@ pub fn instant_approver(address: &str) -> tokio::runtime::Runtime {
                     tokio_stream::pending(),
                 );
                 let mut history =
-                    stub.stream_session(grpc_request("alice", frames)).await.unwrap().into_inner();
+                    stub.stream_session(grpc_request(token, frames)).await.unwrap().into_inner();
                 history.message().await.unwrap();
                 let ballot =
                     ApprovePayload { request_id: session.context_id, reason: String::new() };
-                let _ = stub.send(send_request("alice", &id, QUORUM, "Approve", ballot)).await;
+                let _ = stub.send(send_request(token, &id, QUORUM, "Approve", ballot)).await;
             });
         }
     });

@@ -176,7 +176,8 @@ impl Options {
             let (logs, tokens) = (logs.unwrap_or(folder.0.join("audit")), tokens.clone());
             pages = pages.merge(records::routes(records::Archive { folder, logs, host, tokens }));
         }
-        if gate.is_some() {
+        // At a runtime elsewhere, they may be those of another gateway that has this identity.
+        if gate.is_some() && host.is_some() {
             let cancelled = background.spawn(cancel_leftovers(client.clone()));
             cancelled.await.map_err(std::io::Error::other)?;
         }

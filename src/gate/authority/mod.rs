@@ -8,6 +8,7 @@ mod permits;
 mod redeeming;
 mod sessions;
 mod shares;
+mod tasks;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -19,6 +20,7 @@ pub use self::permits::Given;
 use self::permits::{Objections, Permits};
 use self::sessions::{Question, Unwritten};
 use self::shares::Asks;
+use self::tasks::TaskOwners;
 use super::classify::Round;
 use super::limits::Limits;
 use super::refusal::Refusal;
@@ -41,6 +43,7 @@ pub struct Authority {
     permits: Permits,
     objections: Objections,
     asks: Asks,
+    pub tasks: TaskOwners,
     sessions: HashMap<CallNumber, Question>,
     unwritten: HashMap<CallNumber, Unwritten>,
 }
@@ -83,6 +86,7 @@ impl Authority {
             permits,
             objections,
             asks: Asks::default(),
+            tasks: TaskOwners::default(),
             sessions,
             unwritten,
         }
@@ -116,6 +120,7 @@ impl Authority {
         let why = "its caller's token was revoked";
         self.drop_parked(turn, |hold| hold.caller == *caller, |tool| Refusal::cancelled(tool, why));
         self.end_permits(turn, why, |live| live.caller == *caller);
+        self.tasks.forget(caller);
     }
 
     pub fn held_count(&self) -> usize {

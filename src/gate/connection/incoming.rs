@@ -146,7 +146,7 @@ impl Connection {
         }
         let task_id = json::get_in(&line, &["params", "taskId"]).and_then(json::string);
         let task = (server, task_id.unwrap_or_default().into_owned());
-        if self.may_know_task(server, &task.1) {
+        if cx.authority.tasks.may_know(&self.caller, server, &task.1) {
             self.on_task_news(cx, Recipient::Nobody, task, RESULT_PLACES[2], line);
         }
     }

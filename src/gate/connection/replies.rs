@@ -65,7 +65,7 @@ impl Connection {
                 add_label(&mut self.seen, Some(UNKNOWN_LABEL));
                 line
             }
-            Kind::ListTasks => self.listing_own_tasks(running.server, line),
+            Kind::ListTasks => self.listing_own_tasks(cx, running.server, line),
             Kind::Other => line,
         };
         self.send(cx, line);
@@ -96,6 +96,7 @@ impl Connection {
         }
         if let Some(task_id) = task_id.filter(|_| next_round.is_none()) {
             self.catalog.claim_task(server, &task_id);
+            cx.authority.tasks.note(&self.caller, server, &task_id);
             self.tasks.insert((server, task_id), origin.clone());
         }
         let release = Release { to: Recipient::Call(id, style), line, origin, next_round };

@@ -159,7 +159,8 @@ impl Connection {
                 self.fail(cx, &id, ErrorCode::Internal, &format!("server {key} {why}"));
             }
             (Route::To(server, rewritten), Frame::Request { method, line, .. }) => {
-                let Some(line) = self.kept_to_own_tasks(server, &method, rewritten.unwrap_or(line))
+                let Some(line) =
+                    self.kept_to_own_tasks(cx, server, &method, rewritten.unwrap_or(line))
                 else {
                     return self.fail(
                         cx,
@@ -187,6 +188,7 @@ impl Connection {
             .then(|| Id::parse(json::get_in(line.as_str(), &["params", "requestId"])?))
             .flatten();
         match cancelled.and_then(|id| self.requests.remove_entry(&id)) {
+            None if self.needs_own_task(method) => {}
             None => self.catalog.on_client_notification(method, line),
             Some((_, InFlight::Unrouted(..))) => {}
             Some((_, InFlight::Held(call))) => {

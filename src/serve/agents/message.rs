@@ -68,11 +68,6 @@ impl Message {
         self.method.as_deref() == Some(method)
     }
 
-    /// Holding it back would let a call run, or leave one hanging.
-    pub fn is_urgent(&self) -> bool {
-        self.method.is_none() || self.is(mcp::CANCELLED)
-    }
-
     /// `tools` are those that this client has been listed. No header reaches a server either way.
     pub fn check_parameters(&self, headers: &HeaderMap, tools: &Mirrors) -> Result<(), Rejection> {
         let tool = json::get_in(&self.line, &["params", "name"])

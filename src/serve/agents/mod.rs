@@ -13,7 +13,6 @@ mod session;
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
-use std::time::Duration;
 
 use axum::body::Body;
 use axum::extract::Request;
@@ -21,7 +20,6 @@ use axum::response::{IntoResponse, Response};
 use http::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE};
 use http::request::Parts;
 use http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode};
-use tokio::time::timeout;
 use tokio_util::task::TaskTracker;
 
 use self::message::Message;
@@ -36,12 +34,12 @@ use crate::embedded::team::{Roster, TokenFile};
 use crate::gate::Seats;
 use crate::model::Caller;
 use crate::os::clock;
-use crate::transport::{Allowance, Budget};
+use crate::transport::Allowance;
+use crate::wire::mcp;
 
 const SESSION_ID: HeaderName = HeaderName::from_static("mcp-session-id");
 /// For the bodies of all callers together, while they are read.
 const READING_BYTES: u32 = 256 << 20;
-const QUEUE_PATIENCE: Duration = Duration::from_secs(5);
 
 pub struct Agents {
     seats: Seats,
@@ -194,20 +192,14 @@ impl Agents {
         let message = Message::read(bytes, headers, self.limits.max_nesting)?;
         let id = message.id.clone();
         let errand = async {
+            // Holding these back would let a call run, or leave one hanging.
+            let is_small = size <= body::SMALL_BYTES;
+            let is_cancellation = is_small && message.is(mcp::CANCELLED);
+            let is_urgent = is_cancellation || (is_small && message.method.is_none());
             spent.or_else(|over| {
-                let is_spared = message.is_urgent() && size <= body::SMALL_BYTES;
-                (is_spared && quarters.spend_reserve()).then_some(()).ok_or(over)
+                (is_urgent && quarters.spend_reserve(is_cancellation)).then_some(()).ok_or(over)
             })?;
-            // What waits for a server that does not read must not keep a cancellation from the gate.
-            let is_cancellation =
-                message.is(crate::wire::mcp::CANCELLED) && size <= body::SMALL_BYTES;
-            let patience = if is_cancellation { Duration::ZERO } else { QUEUE_PATIENCE };
-            let queued = timeout(patience, quarters.queued.charge(size)).await;
-            let unread =
-                |_| Rejection::over_limit(Budget::BYTES, "bytes that its servers have not read");
-            let charge = queued
-                .map_err(unread)
-                .or_else(|over| is_cancellation.then_some(None).ok_or(over))?;
+            let charge = quarters.queue(size, is_cancellation).await?;
             drop(reading);
             if id.is_none() {
                 // A stateless client cancels by closing its response, and is asked nothing.

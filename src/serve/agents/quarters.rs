@@ -3,8 +3,11 @@
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
+use futures_util::FutureExt;
 use hashlink::LinkedHashMap;
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore};
+use tokio::task::unconstrained;
+use tokio::time::timeout;
 
 use super::pass::Pass;
 use super::rejection::Rejection;
@@ -12,7 +15,7 @@ use super::session::Session;
 use crate::embedded::team::new_secret;
 use crate::gate::Seats;
 use crate::transport::mirrors::Mirrors;
-use crate::transport::{Allowance, Budget};
+use crate::transport::{Allowance, Budget, Charge};
 
 /// Requests and streams.
 const MAX_OPEN_RESPONSES: usize = 128;
@@ -20,6 +23,7 @@ const MAX_OPEN_RESPONSES: usize = 128;
 const BYTES_A_REQUEST: f64 = 65_536.0;
 const BURST_SECONDS: f64 = 2.0;
 const BODIES_AT_ONCE: usize = 4;
+const QUEUE_PATIENCE: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Copy)]
 pub struct AgentLimits {
@@ -35,7 +39,8 @@ pub struct Quarters {
     /// For bodies that are being read.
     pub reading: Allowance,
     /// For those that wait to be written to a server.
-    pub queued: Budget,
+    queued: Budget,
+    cancelled: Notify,
     limits: AgentLimits,
     responses: Arc<Semaphore>,
     state: Mutex<State>,
@@ -60,8 +65,8 @@ impl Credit {
 
 pub struct State {
     requests: Credit,
-    /// For cancellations and answers, once `requests` is spent.
-    reserve: Credit,
+    /// For answers and for cancellations, once `requests` is spent.
+    reserves: [Credit; 2],
     /// A session's servers outlive it by a moment, so a limit on sessions alone bounds no processes.
     starts: Credit,
     /// The one that was used last comes last.
@@ -74,16 +79,17 @@ pub struct State {
 impl Quarters {
     pub fn new(pass: Pass, limits: AgentLimits) -> Self {
         let (sessions, stateless, tools) = Default::default();
-        let [requests, reserve, starts] = [(); 3].map(|()| Credit::full());
+        let [requests, starts, reserves @ ..] = [(); 4].map(|()| Credit::full());
         Self {
             pass: pass.into(),
             reading: Allowance::new(
                 (limits.max_request_bytes * BODIES_AT_ONCE).clamp(1 << 20, 1 << 30) as u32,
             ),
             queued: Budget::new(),
+            cancelled: Notify::new(),
             limits,
             responses: Semaphore::new(MAX_OPEN_RESPONSES).into(),
-            state: State { requests, reserve, starts, sessions, stateless, tools }.into(),
+            state: State { requests, reserves, starts, sessions, stateless, tools }.into(),
         }
     }
 
@@ -100,9 +106,29 @@ impl Quarters {
     }
 
     /// There is enough to cancel every request that it can have open.
-    pub fn spend_reserve(&self) -> bool {
+    pub fn spend_reserve(&self, is_cancellation: bool) -> bool {
         let rate = f64::from(self.limits.max_requests_per_second);
-        self.state().reserve.spend(1.0, rate, rate + MAX_OPEN_RESPONSES as f64)
+        self.state().reserves[usize::from(is_cancellation)].spend(
+            1.0,
+            rate,
+            rate + MAX_OPEN_RESPONSES as f64,
+        )
+    }
+
+    /// A cancellation waits for no room. It turns away all that does, since it would overtake them.
+    pub async fn queue(&self, bytes: usize, is_cancellation: bool) -> Result<Charge, Rejection> {
+        if is_cancellation {
+            self.cancelled.notify_waiters();
+            return Ok(unconstrained(self.queued.charge(bytes)).now_or_never().flatten());
+        }
+        let charge = tokio::select! {
+            biased;
+            () = self.cancelled.notified() => None,
+            charge = timeout(QUEUE_PATIENCE, unconstrained(self.queued.charge(bytes))) => charge.ok(),
+        };
+        charge.ok_or_else(|| {
+            Rejection::over_limit(Budget::BYTES, "bytes that its servers have not read")
+        })
     }
 
     pub fn open_response(&self) -> Result<OwnedSemaphorePermit, Rejection> {
@@ -152,5 +178,33 @@ impl Quarters {
     fn start(&self, seats: &Seats, is_stateless: bool) -> Arc<Session> {
         Session::start(seats.clone(), self.pass.clone(), is_stateless, self.limits.rests_after)
             .into()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::embedded::team::{Member, TokenFile};
+    use crate::macp::launch::RuntimeFolder;
+    use crate::model::Agent;
+
+    #[tokio::test]
+    async fn a_request_that_waits_for_room_is_not_overtaken_by_its_cancellation() {
+        let tokens = TokenFile::in_folder(&RuntimeFolder("unused".into())).into();
+        let pass = Pass::new(Agent { id: "bot".into(), owner: None }, &Member::default(), tokens);
+        let limits = AgentLimits {
+            max_sessions: 1,
+            max_requests_per_second: 1,
+            max_request_bytes: 1,
+            max_nesting: 1,
+            rests_after: Duration::ZERO,
+        };
+        let (quarters, all) = (Quarters::new(pass, limits), Budget::BYTES as usize);
+        let room = quarters.queue(all, false).await.ok();
+        let mut waiting = Box::pin(quarters.queue(all, false));
+        assert!((&mut waiting).now_or_never().is_none());
+        assert!(quarters.queue(100, true).await.is_ok());
+        drop(room);
+        assert!(waiting.await.is_err());
     }
 }

@@ -187,7 +187,11 @@ fn a_server_that_takes_all_callers_for_one_is_asked_only_about_their_own_tasks()
         agent.ask(method, params);
         json!(gateway.world.received()[before..]).to_string().contains("t1")
     };
-    assert!(asked(&bot, "tasks/get", json!({"taskId": "t1"})));
+    assert!(asked(&gateway.session("bot"), "tasks/get", json!({"taskId": "t1"})));
+    let before = gateway.world.received().len();
+    other.notify("tasks/cancel", json!({"taskId": "t1"}));
+    other.ask("ping", json!({}));
+    assert_eq!(gateway.world.received().len(), before + 1);
     for method in ["tasks/get", "tasks/result", "tasks/cancel", "Tasks/Get"] {
         assert!(!asked(&other, method, json!({"taskId": "t1"})), "{method}");
         assert!(!asked(&other, method, json!({"TaskId": "t1"})), "{method}");

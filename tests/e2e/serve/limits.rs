@@ -83,6 +83,7 @@ fn long_ids_endless_answers_and_a_loop_of_sessions_are_refused() {
     let answer = json!({"jsonrpc": "2.0", "id": 7, "result": {}});
     let taken = (0..2000).take_while(|_| bot.post(&answer).send().unwrap().status() == 202);
     assert!((128..2000).contains(&taken.count()));
+    assert_eq!(bot.notify("notifications/cancelled", json!({"requestId": 1})), 202);
 
     let gateway = Gateway::start(&team_policy(json!({})), &["--caller-sessions", "1"]);
     let bot = gateway.stateless("bot");
