@@ -43,7 +43,8 @@ const KNOWN_BYPASSES: &[&str] = &[
 fn ungated(line: &[u8]) -> Option<String> {
     let passed = match Frame::parse(line.to_vec(), MAX_NESTING).ok()? {
         Frame::Call(CallRequest { call, .. }) => {
-            match judge(&POLICY, (&Caller::new("gate"), &Seen::new()), "files", &call.name, &call).2 {
+            match judge(&POLICY, (&Caller::new("gate"), &Seen::new()), "files", &call.name, &call).2
+            {
                 Judgement::Allow(line) => line,
                 Judgement::Hold(_) | Judgement::Refuse(_) => return None,
             }
