@@ -74,12 +74,12 @@ pub fn instant_approver_with(address: &str, token: &'static str) -> tokio::runti
                     after_sequence: 1,
                     envelope: None,
                 };
-                let frames = tokio_stream::StreamExt::chain(
-                    tokio_stream::once(subscribe),
-                    tokio_stream::pending(),
-                );
+                // The stream ends with this task, or the connection would run out of them.
+                let (frames, queued) = tokio::sync::mpsc::channel(1);
+                frames.send(subscribe).await.unwrap();
+                let queued = tokio_stream::wrappers::ReceiverStream::new(queued);
                 let mut history =
-                    stub.stream_session(grpc_request(token, frames)).await.unwrap().into_inner();
+                    stub.stream_session(grpc_request(token, queued)).await.unwrap().into_inner();
                 history.message().await.unwrap();
                 let ballot =
                     ApprovePayload { request_id: session.context_id, reason: String::new() };

@@ -229,11 +229,12 @@ impl Client {
     /// The history after its first `skip` messages, and then each new message.
     pub(crate) async fn subscribe(&self, session_id: &str, skip: u64) -> Result<Subscription> {
         let (mut stub, slot) = self.shared.connections.for_long_stream()?;
-        let frames =
-            tokio_stream::once(subscription(session_id, skip)).chain(tokio_stream::pending());
+        let (_sending, later) = tokio::sync::mpsc::channel(1);
+        let later = tokio_stream::wrappers::ReceiverStream::new(later);
+        let frames = tokio_stream::once(subscription(session_id, skip)).chain(later);
         let stream =
             self.open_stream(stub.stream_session(self.request(session_id, frames))).await?;
-        Ok(Subscription { stream, _slot: slot })
+        Ok(Subscription { stream, _sending, _slot: slot })
     }
 
     /// Every session, and then each one that starts or ends.
@@ -362,6 +363,8 @@ impl Client {
 
 pub(crate) struct Subscription {
     stream: Streaming<pb::StreamSessionResponse>,
+    /// Until our half ends too, the stream keeps its place on the connection.
+    _sending: tokio::sync::mpsc::Sender<pb::StreamSessionRequest>,
     _slot: OwnedSemaphorePermit,
 }
 

@@ -332,6 +332,20 @@ fn a_stream_that_was_opened_with_a_token_ends_with_it() {
 }
 
 #[test]
+fn a_gate_elsewhere_holds_more_calls_in_turn_than_a_connection_has_streams() {
+    let mut gateway = Gateway::start(&team_policy(json!({})), &[]);
+    let token = gateway.token(&["add", "ci", "--role", "gate"]);
+    gateway.tokens.insert("ci".to_owned(), token);
+    let mut gate = Host::start(&mut gateway.command_as("ci", &["gate", "--policy", "gate.json"]))
+        .initialized();
+    for number in 0..210 {
+        let request = gate.begin_call("write_note", json!({"text": number}));
+        gateway.vote("alice", "approve", &gateway.held("alice"));
+        assert!(gate.reply(&request)["result"]["_meta"][COMMITMENT].is_object());
+    }
+}
+
+#[test]
 fn a_permit_ends_with_the_access_of_whoever_gave_it() {
     let gateway = Gateway::start(
         &team_policy(
