@@ -27,7 +27,7 @@ use super::team::{Holder, Role, TokenFile};
 use super::{Host, Team};
 use crate::macp::{Dial, KNOWS_HEADER, OBSERVER, REVOKED_HEADER, SESSION_HEADER};
 use crate::os::clock;
-use crate::wire::pb;
+use crate::wire::{bearer, pb};
 
 type Server = MacpRuntimeServiceServer<MacpServer>;
 
@@ -76,12 +76,11 @@ impl Front {
         if let Some(team) = &host.team {
             if !is_inside {
                 let is_stream = method.starts_with("Stream") || method.starts_with("Watch");
-                lease = bearer(&request)
-                    .filter(|_| is_stream)
-                    .map(|token| Lease { tokens: team.tokens.clone(), token: token.to_owned() });
+                let token = || bearer(request.headers()).to_owned();
+                lease = is_stream.then(|| Lease { tokens: team.tokens.clone(), token: token() });
                 holder = Some(authenticate(team, &method, &mut request)?);
             }
-            if bearer(&request) == Some(OBSERVER) {
+            if bearer(request.headers()) == OBSERVER {
                 server = observed;
             }
             knows = request.headers().get(KNOWS_HEADER).map(|name| can_vote(team, name));
@@ -183,15 +182,11 @@ fn can_vote(team: &Team, name: &HeaderValue) -> HeaderValue {
     })
 }
 
-fn bearer(request: &Request<Body>) -> Option<&str> {
-    request.headers().get(AUTHORIZATION)?.to_str().ok()?.strip_prefix("Bearer ")
-}
-
 /// Puts the token's identity in the token's place.
 fn authenticate(team: &Team, method: &str, request: &mut Request<Body>) -> Result<Holder, Status> {
     let roster =
         team.tokens.read().inspect_err(|error| tracing::warn!("{error}")).unwrap_or_default();
-    let holder = bearer(request).and_then(|token| roster.holder(token, clock::wall_ms()));
+    let holder = roster.holder(bearer(request.headers()), clock::wall_ms());
     let Some((name, member)) = holder else {
         let peer = request.extensions().get::<Peer>().copied();
         team.tokens.log.failure("", "the runtime was shown no valid token", peer);

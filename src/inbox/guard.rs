@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use axum::extract::{Request, State};
-use axum::http::header::{AUTHORIZATION, HOST, ORIGIN};
+use axum::http::header::{HOST, ORIGIN};
 use axum::http::{HeaderMap, StatusCode};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
@@ -14,6 +14,7 @@ use serde_json::{Value, json};
 
 use super::Refusal;
 use super::access::Access;
+use crate::wire::bearer;
 
 pub const HEADERS: [(&str, &str); 7] = [
     (
@@ -59,7 +60,8 @@ async fn trade(
     State(guard): State<Arc<Guard>>,
     headers: HeaderMap,
 ) -> Result<Json<Value>, Refusal> {
-    let secret = guard.access.trade(bearer(&headers), Instant::now()).ok_or_else(unauthorized)?;
+    let secret =
+        guard.access.trade(bearer(&headers).as_bytes(), Instant::now()).ok_or_else(unauthorized)?;
     Ok(Json(json!({"secret": secret})))
 }
 
@@ -68,7 +70,7 @@ pub async fn require_secret(
     request: Request,
     next: Next,
 ) -> Response {
-    match guard.access.admits(bearer(request.headers())) {
+    match guard.access.admits(bearer(request.headers()).as_bytes()) {
         true => next.run(request).await,
         false => unauthorized().into_response(),
     }
@@ -84,11 +86,6 @@ pub async fn require_own_origin(
         Ok(()) => (HEADERS, next.run(request).await).into_response(),
         Err(refusal) => (HEADERS, refusal).into_response(),
     }
-}
-
-pub fn bearer(headers: &HeaderMap) -> &[u8] {
-    let header = headers.get(AUTHORIZATION);
-    header.and_then(|header| header.as_bytes().strip_prefix(b"Bearer ")).unwrap_or_default()
 }
 
 fn unauthorized() -> Refusal {

@@ -7,10 +7,17 @@ use jiff::civil::Date;
 use jiff::tz::TimeZone;
 use jiff::{Span, SpanRelativeTo, Timestamp};
 
+pub const DAY_MS: i64 = 86_400_000;
+
 static START: LazyLock<(Instant, i64)> = LazyLock::new(|| (Instant::now(), wall_ms()));
 
 pub fn wall_ms() -> i64 {
     Timestamp::now().as_millisecond()
+}
+
+/// In UTC, counted from 1970.
+pub fn today() -> i64 {
+    wall_ms() / DAY_MS
 }
 
 /// For deadlines, which neither a sleeping laptop nor a clock that is set back may extend.

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use bytes::Bytes;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 /// Covers bookkeeping, and a reply of the gate's that is longer than the request.
@@ -9,6 +10,20 @@ const PER_LINE: usize = 512;
 
 /// A share of an [`Allowance`], returned when all that a line caused has been written.
 pub type Charge = Option<Arc<OwnedSemaphorePermit>>;
+
+/// The bytes of `line`, which count against its sender until the last of them is dropped.
+pub fn charged_bytes(line: String, charge: Charge) -> Bytes {
+    struct Charged {
+        line: String,
+        _charge: Charge,
+    }
+    impl AsRef<[u8]> for Charged {
+        fn as_ref(&self) -> &[u8] {
+            self.line.as_bytes()
+        }
+    }
+    Bytes::from_owner(Charged { line, _charge: charge })
+}
 
 /// Room for lines. One that is larger than all of it takes all of it.
 pub struct Allowance {

@@ -14,7 +14,7 @@ pub mod web;
 
 use std::io;
 
-pub use self::budget::{Allowance, Budget, Charge};
+pub use self::budget::{Allowance, Budget, Charge, charged_bytes};
 pub use self::child::{ChildProcess, EXIT_WHEN_ASKED, LAST_WORDS};
 pub use self::http::{RemoteServer, mirrors};
 use self::lines::Outlet;

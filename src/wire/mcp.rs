@@ -12,6 +12,7 @@ pub const CANCELLED: &str = "notifications/cancelled";
 pub const CANCELLED_ID: &[&str] = &["params", "requestId"];
 pub const PROGRESS_TOKEN: &[&str] = &["params", "progressToken"];
 pub const REQUEST_TOKEN: &[&str] = &["params", "_meta", "progressToken"];
+pub const TASK_ID: &[&str] = &["params", "taskId"];
 pub const RELATED_TASK: &[&str] =
     &["params", "_meta", "io.modelcontextprotocol/related-task", "taskId"];
 pub const SUBSCRIPTION_ID: &[&str] = &["params", "_meta", SUBSCRIPTION_KEY];

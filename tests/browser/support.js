@@ -36,6 +36,20 @@ function launchOptions() {
   return { executablePath, args, env: { ...process.env, DBUS_SESSION_BUS_ADDRESS: "disabled:" } };
 }
 
+/** A new page, whose script errors and requests to other origins are added to `faults`. */
+export async function watchedPage(context, faults, isOurs) {
+  context.setDefaultTimeout(PATIENCE_MS);
+  const page = await context.newPage();
+  page.on("pageerror", (error) => faults.push(error.message));
+  page.on("console", (message) => {
+    if (/Content Security Policy|Trusted/.test(message.text())) faults.push(message.text());
+  });
+  page.on("request", (request) => {
+    if (!isOurs(new URL(request.url()).origin)) faults.push(request.url());
+  });
+  return page;
+}
+
 const rule = (tool, changes) => ({
   tool,
   effect: "approve",
@@ -164,15 +178,8 @@ export class World {
   async visit(link, options = {}) {
     const context = await this.browser.newContext({ viewport: { width: 1280, height: 720 }, ...options });
     this.#contexts.push(context);
-    context.setDefaultTimeout(PATIENCE_MS);
-    const page = await context.newPage();
-    page.on("pageerror", (error) => this.faults.push(error.message));
-    page.on("console", (message) => {
-      if (/Content Security Policy|Trusted/.test(message.text())) this.faults.push(message.text());
-    });
-    page.on("request", (request) => {
-      if (new URL(request.url()).origin.replace("localhost", "127.0.0.1") !== new URL(link).origin) this.faults.push(request.url());
-    });
+    const isOurs = (origin) => origin.replace("localhost", "127.0.0.1") === new URL(link).origin;
+    const page = await watchedPage(context, this.faults, isOurs);
     await page.goto(link);
     return page;
   }

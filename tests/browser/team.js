@@ -10,12 +10,10 @@ import { StreamableHTTPClientTransport } from "@modelcontextprotocol/sdk/client/
 
 import { Gateway } from "../gateway/gateway.js";
 import { BIN, until } from "../peers/bench.js";
-import { launchBrowser, shows } from "./support.js";
+import { launchBrowser, shows, watchedPage } from "./support.js";
 
 const PHONE = { viewport: { width: 375, height: 700 }, isMobile: true, hasTouch: true };
 const AUTHENTICATOR = { protocol: "ctap2", transport: "internal", hasResidentKey: true, hasUserVerification: true, isUserVerified: true };
-/** Only a bound on a hang. */
-const PATIENCE_MS = 60_000;
 
 const POLICY = {
   version: 2,
@@ -87,15 +85,7 @@ class Team {
   /** A browser of its own, with an empty authenticator, that has opened `link`. */
   async phone(link) {
     const context = this.gateway.bench.own(await browser.newContext(PHONE));
-    context.setDefaultTimeout(PATIENCE_MS);
-    const page = await context.newPage();
-    page.on("pageerror", (error) => this.faults.push(error.message));
-    page.on("console", (message) => {
-      if (/Content Security Policy|Trusted/.test(message.text())) this.faults.push(message.text());
-    });
-    page.on("request", (request) => {
-      if (new URL(request.url()).origin !== this.origin) this.faults.push(request.url());
-    });
+    const page = await watchedPage(context, this.faults, (origin) => origin === this.origin);
     const devtools = await context.newCDPSession(page);
     await devtools.send("WebAuthn.enable");
     await devtools.send("WebAuthn.addVirtualAuthenticator", { options: AUTHENTICATOR });

@@ -12,9 +12,6 @@ use uuid::Uuid;
 use crate::os::env::EnvError;
 use crate::os::{self, clock};
 
-/// No call waits longer, so today's and yesterday's are enough.
-const DAY_MS: i64 = 86_400_000;
-
 /// A session id and a `context_id`.
 type Sighting = (String, String);
 
@@ -63,8 +60,9 @@ impl Sightings {
 
     /// A folder that cannot be used matters only to [`Self::check`].
     pub fn note(&self, session_id: &str, context_id: &str) {
-        let (mut known, today) = (self.known(), clock::wall_ms() / DAY_MS);
+        let (mut known, today) = (self.known(), clock::today());
         if std::mem::replace(&mut known.day, today) != today {
+            // No call waits longer than a day, so today's and yesterday's are enough.
             known.reads.retain(|_, (day, _)| *day >= today - 1);
             let _ = self.load(&mut known);
         }

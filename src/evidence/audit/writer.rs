@@ -22,7 +22,6 @@ impl Synced {
     }
 }
 
-const DAY_MS: i64 = 86_400_000;
 const FAILURE_LINGERS_MS: i64 = 30_000;
 
 pub struct Log {
@@ -130,7 +129,7 @@ impl Log {
 
     fn append_to(&self, tail: &mut Tail, entry: &Entry) -> io::Result<()> {
         tail.check()?;
-        let is_full = |limit| tail.bytes >= limit || clock::wall_ms() / DAY_MS > tail.day;
+        let is_full = |limit| tail.bytes >= limit || clock::today() > tail.day;
         if tail.records > 0 && self.max_part_bytes.is_some_and(is_full) {
             self.roll_over(tail)?;
         }
@@ -144,7 +143,7 @@ impl Log {
         if tail.bytes == 0 {
             let start = tail.start.clone();
             tail.write(&file, &start)?;
-            tail.day = clock::wall_ms() / DAY_MS;
+            tail.day = clock::today();
         }
         tail.write(&file, entry)?;
         if let (Entry::Reload { policy_digest: new }, Entry::Start { policy_digest, .. }) =

@@ -13,6 +13,7 @@ use crate::model::commitment::{Anchor, Reason};
 use crate::model::permit::Permit;
 use crate::model::tally::Ballot;
 use crate::model::{EffectKind, Outcome};
+use crate::os::clock::DAY_MS;
 
 /// What a receipt says that a log must hold.
 pub struct Witness {
@@ -68,7 +69,7 @@ struct Permits {
 }
 
 /// A call waits for a day at most, and then so does its permit.
-const LONGEST_REACH_MS: i64 = 2 * 86_400_000;
+const LONGEST_REACH_MS: i64 = 2 * DAY_MS;
 
 #[derive(Debug, thiserror::Error)]
 #[error(

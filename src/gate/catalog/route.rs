@@ -9,8 +9,7 @@ use crate::gate::classify::Ungated;
 use crate::model::ServerId;
 use crate::wire::json;
 use crate::wire::jsonrpc::{ErrorCode, Id};
-
-const TASK_ID: &[&str] = &["params", "taskId"];
+use crate::wire::mcp::TASK_ID;
 
 #[derive(Debug)]
 pub enum Route {

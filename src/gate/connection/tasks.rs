@@ -4,8 +4,8 @@ use super::{Connection, Shared};
 use crate::gate::classify::Ungated;
 use crate::model::ServerId;
 use crate::wire::json;
+use crate::wire::mcp::TASK_ID;
 
-const TASK_ID: &[&str] = &["params", "taskId"];
 const LISTED: &[&str] = &["result", "tasks"];
 /// Asked for this, a server refuses in its own words, as it would any task that it lacks.
 const NO_TASK: &str = r#""macp-mcp/no-such-task""#;

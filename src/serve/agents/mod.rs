@@ -17,7 +17,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 use axum::body::Body;
 use axum::extract::Request;
 use axum::response::{IntoResponse, Response};
-use http::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE};
+use http::header::{ACCEPT, CONTENT_TYPE};
 use http::request::Parts;
 use http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode};
 use tokio_util::task::TaskTracker;
@@ -35,7 +35,7 @@ use crate::gate::Seats;
 use crate::model::Caller;
 use crate::os::clock;
 use crate::transport::Allowance;
-use crate::wire::mcp;
+use crate::wire::{bearer, mcp};
 
 const SESSION_ID: HeaderName = HeaderName::from_static("mcp-session-id");
 /// For the bodies of all callers together, while they are read.
@@ -136,11 +136,7 @@ impl Agents {
             Rejection::new(StatusCode::SERVICE_UNAVAILABLE, "the gateway cannot read its tokens")
         };
         let roster = self.tokens.read().map_err(unreadable)?;
-        let header =
-            request.headers.get(AUTHORIZATION).and_then(|it| it.to_str().ok()?.split_once(' '));
-        let token = header
-            .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
-            .map_or("", |(_, token)| token.trim());
+        let token = bearer(&request.headers);
         let turn_away = |name, status, why| {
             self.tokens.log.failure(name, why, request.extensions.get().copied());
             Rejection::new(status, why)

@@ -19,7 +19,7 @@ use super::exchanges::{self, Key, Outgoing};
 use super::quarters::Quarters;
 use super::rejection::Rejection;
 use super::session::{Errand, Session};
-use crate::transport::Charge;
+use crate::transport::charged_bytes;
 use crate::wire::json;
 
 /// Well within the minute for which a proxy bears silence.
@@ -53,18 +53,6 @@ pub enum Purpose {
         _running: TaskTrackerToken,
     },
     Other,
-}
-
-/// Keeps a line charged to its server until it is written.
-struct Charged {
-    line: String,
-    _charge: Charge,
-}
-
-impl AsRef<[u8]> for Charged {
-    fn as_ref(&self) -> &[u8] {
-        self.line.as_bytes()
-    }
 }
 
 impl Replies {
@@ -105,7 +93,7 @@ impl Replies {
                     Some("-32020" | "-32021" | "-32022") => StatusCode::BAD_REQUEST,
                     _ => StatusCode::OK,
                 };
-                let body = Body::from(Bytes::from_owner(Charged { line, _charge: charge }));
+                let body = Body::from(charged_bytes(line, charge));
                 (status, [(CONTENT_TYPE, "application/json")], body).into_response()
             }
             None if !self.is_stream => StatusCode::ACCEPTED.into_response(),
@@ -128,10 +116,9 @@ impl Replies {
                 {
                     return None;
                 }
-                Some(Outgoing { line, charge, .. }) => Bytes::from_owner(Charged {
-                    line: format!("event: message\ndata: {line}\n\n"),
-                    _charge: charge,
-                }),
+                Some(Outgoing { line, charge, .. }) => {
+                    charged_bytes(format!("event: message\ndata: {line}\n\n"), charge)
+                }
                 None => Bytes::from_static(b":\n\n"),
             };
             Some((Ok::<_, Infallible>(event), (replies, None)))

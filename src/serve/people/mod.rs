@@ -21,13 +21,12 @@ use crate::approver::{Approver, Feed, Signer};
 use crate::embedded::team::access_log::{Happening, Peer};
 use crate::embedded::team::{Roster, TeamError, TokenFile};
 use crate::inbox::api::{self, Desk};
-use crate::inbox::guard::bearer;
 use crate::inbox::{Refusal, assets};
 use crate::macp::{Client, OBSERVER};
 use crate::model::keys::Key;
 use crate::model::signature::{Assertion, Signed, Unproven};
 use crate::os::clock;
-use crate::wire;
+use crate::wire::{self, bearer};
 
 pub struct People {
     origin: String,

@@ -72,11 +72,11 @@ impl SignIns {
         Ok(secret)
     }
 
-    pub fn end(&mut self, secret: &[u8]) {
+    pub fn end(&mut self, secret: &str) {
         self.live.remove(&json::sha256(secret));
     }
 
-    pub fn holder(&self, secret: &[u8], roster: &Roster, now: i64) -> Option<String> {
+    pub fn holder(&self, secret: &str, roster: &Roster, now: i64) -> Option<String> {
         self.live
             .get(&json::sha256(secret))
             .filter(|it| it.stands(roster, now))

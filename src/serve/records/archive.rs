@@ -27,8 +27,6 @@ use crate::macp::launch::RuntimeFolder;
 use crate::os::clock;
 use crate::serve::auditors::require_auditor;
 
-const DAY_MS: i64 = 86_400_000;
-
 pub struct Archive {
     pub folder: RuntimeFolder,
     pub logs: PathBuf,
@@ -54,7 +52,7 @@ pub fn access_logs(data: &RuntimeFolder) -> Vec<(PathBuf, Range<i64>)> {
     let files = files_in(&data.0.join(access_log::FOLDER), "jsonl").unwrap_or_default();
     let with_day = |path: PathBuf| {
         let start = clock::parse(path.file_stem()?.to_str()?)?;
-        Some((path, start..start + DAY_MS))
+        Some((path, start..start + clock::DAY_MS))
     };
     files.into_iter().filter_map(with_day).collect()
 }

@@ -4,7 +4,7 @@ use bytes::Bytes;
 use http::HeaderMap;
 
 use super::mirrors;
-use crate::transport::budget::Charge;
+use crate::transport::budget::{Charge, charged_bytes};
 use crate::wire::json::{self, Object};
 use crate::wire::jsonrpc::{self, Id};
 
@@ -16,19 +16,8 @@ pub struct Outgoing {
     pub method: String,
     /// `None` before revision 2026-07-28, when it belongs to a session.
     pub mirrored: Option<HeaderMap>,
+    /// Kept until its server has answered with a status.
     pub body: Bytes,
-}
-
-/// The body is kept until its server has answered with a status, and counts against its sender until then.
-struct Charged {
-    line: String,
-    _charge: Charge,
-}
-
-impl AsRef<[u8]> for Charged {
-    fn as_ref(&self) -> &[u8] {
-        self.line.as_bytes()
-    }
 }
 
 impl Outgoing {
@@ -42,7 +31,7 @@ impl Outgoing {
             id: envelope.get("id").and_then(Id::parse),
             mirrored: version.map(|version| mirrors::standard(&version, &method, &params)),
             method,
-            body: Bytes::from_owner(Charged { line, _charge: charge }),
+            body: charged_bytes(line, charge),
         }
     }
 
