@@ -89,6 +89,11 @@ impl Front {
         let session = session.map(str::to_owned);
         if let Some(id) = &session {
             host.residents.restore(id).await;
+            if method == "StreamSession" && holder.is_some() {
+                let requests = std::mem::take(request.body_mut());
+                *request.body_mut() =
+                    host.followers.bound(&host.runtime.registry, id, requests).await;
+            }
         }
         let leased = |body| lease.iter().fold(body, |body, lease| lease.clone().bound(body));
         let request = request.map(leased);

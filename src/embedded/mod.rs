@@ -3,6 +3,7 @@
 pub mod daemon;
 mod error;
 mod files;
+mod followers;
 mod front;
 pub mod receipt_key;
 mod referee;
@@ -30,6 +31,7 @@ use tokio::time::sleep;
 
 pub use self::error::HostError;
 use self::files::Files;
+use self::followers::Followers;
 pub use self::front::Front;
 use self::receipt_key::ReceiptKeys;
 use self::residents::Residents;
@@ -49,6 +51,7 @@ pub struct Host {
     runtime: Arc<Runtime>,
     storage: Arc<Storage>,
     residents: Residents,
+    followers: Followers,
     /// Without one, any bearer value is that identity.
     team: Option<Team>,
 }
@@ -100,7 +103,7 @@ impl Host {
         let residents = Residents::recover(runtime.clone(), storage.clone(), folder)
             .await
             .map_err(at_folder)?;
-        Ok(Arc::new(Self { runtime, storage, residents, team }))
+        Ok(Arc::new(Self { runtime, storage, residents, followers: Followers::default(), team }))
     }
 
     /// In the form of a receipt's.
@@ -137,6 +140,7 @@ impl Host {
         loop {
             self.runtime.cleanup_expired_sessions().await;
             self.runtime.sweep_due_synthetic_accepts().await;
+            self.followers.dismiss(&self.runtime.registry).await;
             if !self.residents.tidy().await {
                 let _ = tokio::time::timeout(SWEEP_EVERY, self.storage.ended.notified()).await;
             }

@@ -346,6 +346,18 @@ fn a_gate_elsewhere_holds_more_calls_in_turn_than_a_connection_has_streams() {
 }
 
 #[test]
+fn a_stream_that_its_client_never_ends_gives_a_whole_session_and_ends_with_it() {
+    let gateway = Gateway::start(&team_policy(json!({})), &[]);
+    let _held = gateway.session("bot").begin_call(1, "write_note", json!({}));
+    let (id, mut grpc) = (gateway.held("alice"), Grpc::connect(&gateway.address));
+    let whole = ["SessionStart", "ApprovalRequest", "Approve", "Commitment"];
+    let await_end = grpc.follow(&gateway.tokens["alice"], &id);
+    gateway.vote("alice", "approve", &id);
+    assert_eq!(await_end(), whole);
+    assert_eq!(grpc.follow(&gateway.tokens["alice"], &id)(), whole);
+}
+
+#[test]
 fn a_permit_ends_with_the_access_of_whoever_gave_it() {
     let gateway = Gateway::start(
         &team_policy(

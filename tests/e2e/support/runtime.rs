@@ -17,6 +17,7 @@ use macp_runtime::security::{RateLimitConfig, SecurityLayer};
 use macp_runtime::server::MacpServer;
 use macp_runtime::storage::{FileBackend, MemoryBackend, StorageBackend};
 use serde_json::Value;
+use tokio_stream::StreamExt;
 use tonic::transport::server::TcpIncoming;
 use tonic::transport::{Channel, Identity, Server, ServerTlsConfig};
 
@@ -249,6 +250,28 @@ impl Grpc {
                 .block_on(async { tokio::time::timeout(super::PATIENCE, ended).await })
                 .unwrap()
         })
+    }
+
+    /// Follows a session as older gates do, never ending our half. The function waits for the
+    /// stream's end, and gives the types of its messages.
+    pub fn follow(&mut self, bearer: &str, session_id: &str) -> impl FnOnce() -> Vec<String> {
+        let first = pb::StreamSessionRequest {
+            subscribe_session_id: session_id.into(),
+            ..Default::default()
+        };
+        let mut request =
+            grpc_request(bearer, tokio_stream::once(first).chain(tokio_stream::pending()));
+        request.metadata_mut().insert("macp-mcp-session", session_id.parse().unwrap());
+        let replies = self.executor.block_on(self.stub.stream_session(request)).unwrap();
+        let types = replies.into_inner().map(|reply| match reply.unwrap().response {
+            Some(pb::stream_session_response::Response::Envelope(it)) => it.message_type,
+            other => panic!("{other:?}"),
+        });
+        || {
+            self.executor
+                .block_on(async { tokio::time::timeout(super::PATIENCE, types.collect()).await })
+                .unwrap()
+        }
     }
 
     pub fn send_bytes(
