@@ -14,10 +14,8 @@ fn each_role_does_only_its_own_job() {
         ),
         &[],
     );
-    for member in [&["ci", "--role", "gate"][..], &["old"]] {
-        let token = gateway.token(&[&["add"], member].concat());
-        gateway.tokens.insert(member[0].to_owned(), token);
-    }
+    gateway.add_member("ci", &["--role", "gate"]);
+    gateway.add_member("old", &[]);
     for name in ["alice", "audit", "ci", "old"] {
         assert_eq!(gateway.stateless(name).greet().status(), 403, "{name}");
     }
@@ -61,8 +59,7 @@ fn each_role_does_only_its_own_job() {
 
     gateway.vote("old", "approve", &id);
     assert_eq!(held.reply()["result"]["_meta"][COMMITMENT]["session_id"], id);
-    let token = gateway.token(&["add", "gateway"]);
-    gateway.tokens.insert("gateway".to_owned(), token);
+    gateway.add_member("gateway", &[]);
     assert_has(
         &gateway.run_as("gateway", &["approvals", "show", &id]).failure(1),
         "the gateway's own",

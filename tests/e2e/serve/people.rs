@@ -185,12 +185,11 @@ fn an_enrolled_approver_must_sign_and_their_receipts_outlive_their_access() {
 #[test]
 fn a_gate_elsewhere_takes_enrolled_keys_unless_its_policy_lists_its_own() {
     let mut gateway = Gateway::start(&team_policy(json!({})), &[]);
-    let token = gateway.token(&["add", "ci", "--role", "gate"]);
-    gateway.tokens.insert("ci".to_owned(), token);
+    gateway.add_member("ci", &["--role", "gate"]);
     let alice = Phone::enrolled(&gateway, "alice", 1);
     let start = |policy: Value| {
         gateway.world.write("far.json", policy.to_string());
-        Host::start(&mut gateway.command_as("ci", &["gate", "--policy", "far.json"])).initialized()
+        gateway.gate_as("ci", "far.json")
     };
     let mut gate = start(team_policy(json!({})));
     let request = gate.begin_call("write_note", json!({}));
@@ -287,10 +286,8 @@ fn a_revoked_approvers_ballot_is_dropped_and_nobody_waits_for_them() {
 #[test]
 fn the_runtime_refuses_a_commitment_that_counts_someone_revoked() {
     let mut gateway = Gateway::start(&team_policy(json!({})), &[]);
-    let token = gateway.token(&["add", "ci", "--role", "gate"]);
-    gateway.tokens.insert("ci".to_owned(), token);
-    let mut gate = Host::start(&mut gateway.command_as("ci", &["gate", "--policy", "gate.json"]))
-        .initialized();
+    gateway.add_member("ci", &["--role", "gate"]);
+    let mut gate = gateway.gate_as("ci", "gate.json");
     gate.begin_call("write_note", json!({}));
     let id = gate.held_session();
     gate.kill();
@@ -334,10 +331,8 @@ fn a_stream_that_was_opened_with_a_token_ends_with_it() {
 #[test]
 fn a_gate_elsewhere_holds_more_calls_in_turn_than_a_connection_has_streams() {
     let mut gateway = Gateway::start(&team_policy(json!({})), &[]);
-    let token = gateway.token(&["add", "ci", "--role", "gate"]);
-    gateway.tokens.insert("ci".to_owned(), token);
-    let mut gate = Host::start(&mut gateway.command_as("ci", &["gate", "--policy", "gate.json"]))
-        .initialized();
+    gateway.add_member("ci", &["--role", "gate"]);
+    let mut gate = gateway.gate_as("ci", "gate.json");
     for number in 0..210 {
         let request = gate.begin_call("write_note", json!({"text": number}));
         gateway.vote("alice", "approve", &gateway.held("alice"));

@@ -99,6 +99,15 @@ impl Gateway {
         Ran::of(&mut self.command_as(name, args))
     }
 
+    pub fn gate_as(&self, name: &str, policy: &str) -> Host {
+        Host::start(&mut self.command_as(name, &["gate", "--policy", policy])).initialized()
+    }
+
+    pub fn add_member(&mut self, name: &str, options: &[&str]) {
+        let token = self.token(&[&["add", name], options].concat());
+        self.tokens.insert(name.to_owned(), token);
+    }
+
     pub fn token(&self, args: &[&str]) -> String {
         self.world.run(&[&["runtime", "token"], args].concat()).success().trim().to_owned()
     }

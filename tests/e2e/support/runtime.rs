@@ -184,6 +184,8 @@ impl Drop for Served {
     }
 }
 
+type Streamed = Result<pb::StreamSessionResponse, tonic::Status>;
+
 /// A plaintext client that acts as any bearer value.
 pub struct Grpc {
     stub: MacpRuntimeServiceClient<Channel>,
@@ -242,14 +244,8 @@ impl Grpc {
     ) -> (tokio::sync::mpsc::UnboundedSender<pb::StreamSessionRequest>, impl FnOnce()) {
         let (sender, frames) = tokio::sync::mpsc::unbounded_channel();
         let frames = tokio_stream::wrappers::UnboundedReceiverStream::new(frames);
-        let opened = self.executor.block_on(self.stub.stream_session(grpc_request(bearer, frames)));
-        let mut replies = opened.unwrap().into_inner();
-        let ended = async move { while let Ok(Some(_)) = replies.message().await {} };
-        (sender, || {
-            self.executor
-                .block_on(async { tokio::time::timeout(super::PATIENCE, ended).await })
-                .unwrap()
-        })
+        let await_end = self.stream(grpc_request(bearer, frames));
+        (sender, || drop(await_end()))
     }
 
     /// Follows a session as older gates do, never ending our half. The function waits for the
@@ -262,14 +258,23 @@ impl Grpc {
         let mut request =
             grpc_request(bearer, tokio_stream::once(first).chain(tokio_stream::pending()));
         request.metadata_mut().insert("macp-mcp-session", session_id.parse().unwrap());
-        let replies = self.executor.block_on(self.stub.stream_session(request)).unwrap();
-        let types = replies.into_inner().map(|reply| match reply.unwrap().response {
+        let await_end = self.stream(request);
+        let message_type = |reply: Streamed| match reply.unwrap().response {
             Some(pb::stream_session_response::Response::Envelope(it)) => it.message_type,
             other => panic!("{other:?}"),
-        });
+        };
+        move || await_end().into_iter().map(message_type).collect()
+    }
+
+    fn stream(
+        &mut self,
+        request: impl tonic::IntoStreamingRequest<Message = pb::StreamSessionRequest>,
+    ) -> impl FnOnce() -> Vec<Streamed> {
+        let replies = self.executor.block_on(self.stub.stream_session(request)).unwrap();
+        let ended = replies.into_inner().collect();
         || {
             self.executor
-                .block_on(async { tokio::time::timeout(super::PATIENCE, types.collect()).await })
+                .block_on(async { tokio::time::timeout(super::PATIENCE, ended).await })
                 .unwrap()
         }
     }
