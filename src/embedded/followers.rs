@@ -1,51 +1,129 @@
-//! Ending the streams that follow a session, once it has ended.
+//! Following a session for our own clients, straight from its log.
 //!
-//! Older gates never end their half of such a stream, and a connection has room for only so many.
+//! The runtime's own stream costs a queue of 55 KiB for each session, which it keeps after the
+//! stream. And it outlives its session, while older gates never end their half.
 
-use std::collections::HashMap;
+use std::sync::Arc;
 
-use futures_util::StreamExt;
-use futures_util::stream::{self, Stream};
-use http_body_util::{BodyStream, StreamBody};
-use macp_runtime::registry::SessionRegistry;
-use tokio::sync::Mutex;
-use tokio_util::sync::CancellationToken;
+use futures_util::{Stream, TryStreamExt, stream};
+use macp_runtime::pb::stream_session_response::Response as Reply;
+use macp_runtime::pb::{Envelope, StreamSessionRequest, StreamSessionResponse};
+use tokio::sync::watch;
 use tonic::body::Body;
+use tonic::codec::{BufferSettings, Codec};
+use tonic::codegen::http;
+use tonic::server::Grpc;
+use tonic::{Request, Response, Status, Streaming};
+use tonic_prost::{ProstDecoder, ProstEncoder};
 
-/// For each session that is followed, the signal of its end.
-#[derive(Default)]
-pub struct Followers(Mutex<HashMap<String, CancellationToken>>);
+use super::Host;
 
-impl Followers {
-    /// When its requests end, the runtime sends what it still has, and ends the stream.
-    pub async fn bound(&self, sessions: &SessionRegistry, id: &str, requests: Body) -> Body {
-        if sessions.get_shared(id).await.is_none() {
-            return requests;
-        }
-        let end = self.0.lock().await.entry(id.to_owned()).or_default().clone();
-        Body::new(StreamBody::new(first_and_until(BodyStream::new(requests), end)))
+/// Answers a `StreamSession` that only subscribes to `id`. The caller has checked who may read it.
+pub async fn serve(
+    host: &Arc<Host>,
+    id: &str,
+    request: http::Request<Body>,
+) -> http::Response<Body> {
+    let follow = tower::service_fn(|request: Request<Streaming<StreamSessionRequest>>| {
+        let grown = host.storage.followers.join(id);
+        let (host, id, requests) = (host.clone(), id.to_owned(), request.into_inner());
+        let follower = Follower { host, id, requests, grown, place: Place::Unasked };
+        std::future::ready(Ok(Response::new(follower.replies())))
+    });
+    Grpc::new(SmallBuffers).streaming(follow, request).await
+}
+
+struct Follower {
+    host: Arc<Host>,
+    id: String,
+    requests: Streaming<StreamSessionRequest>,
+    grown: watch::Receiver<()>,
+    place: Place,
+}
+
+#[derive(Clone, Copy)]
+enum Place {
+    Unasked,
+    /// So many messages of the session need not be sent.
+    After(u64),
+    End,
+}
+
+impl Follower {
+    fn replies(self) -> impl Stream<Item = Result<StreamSessionResponse, Status>> + Send {
+        let batches = stream::try_unfold(self, |mut follower| async {
+            Ok::<_, Status>(follower.next_batch().await?.map(|batch| (batch, follower)))
+        });
+        let reply = |it| Ok(StreamSessionResponse { response: Some(Reply::Envelope(it)) });
+        batches.map_ok(move |batch| stream::iter(batch.into_iter().map(reply))).try_flatten()
     }
 
-    pub async fn dismiss(&self, sessions: &SessionRegistry) {
-        let followed: Vec<_> = self.0.lock().await.keys().cloned().collect();
-        for id in followed {
-            let is_open = match sessions.get_shared(&id).await {
-                Some(session) => !session.lock().await.state.is_terminal(),
-                None => false,
-            };
-            if !is_open && let Some(end) = self.0.lock().await.remove(&id) {
-                end.cancel();
-            }
+    async fn next_batch(&mut self) -> Result<Option<Vec<Envelope>>, Status> {
+        let misused =
+            || Status::invalid_argument("this stream takes one subscription, to its session");
+        let (sent, is_asking) = match self.place {
+            Place::End => return Ok(None),
+            Place::Unasked => match self.requests.message().await? {
+                None => return Ok(None),
+                Some(it) if it.subscribe_session_id == self.id && it.envelope.is_none() => {
+                    (it.after_sequence, true)
+                }
+                Some(_) => return Err(misused()),
+            },
+            Place::After(sent) => tokio::select! {
+                _ = self.grown.changed() => (sent, true),
+                request = self.requests.message() => match request? {
+                    None => (sent, false),
+                    Some(_) => return Err(misused()),
+                },
+            },
+        };
+        // Boxed, because thousands of followers only wait.
+        let (batch, has_ended) = Box::pin(self.read_after(sent)).await?;
+        self.place = match is_asking && !has_ended {
+            true => Place::After(sent + batch.len() as u64),
+            false => Place::End,
+        };
+        Ok(Some(batch))
+    }
+
+    /// With whether nothing can follow.
+    async fn read_after(&self, sent: u64) -> Result<(Vec<Envelope>, bool), Status> {
+        let Host { runtime, residents, .. } = &*self.host;
+        let gone = || Status::unavailable("the session has left memory");
+        let session = runtime.registry.get_shared(&self.id).await.ok_or_else(gone)?;
+        // The signal comes before the entry is in memory, but under this lock.
+        let has_ended = session.lock().await.state.is_terminal();
+        if has_ended {
+            residents.bring_history(&self.id).await;
         }
+        let batch = runtime.get_session_envelopes_after(&self.id, sent).await;
+        // An evicted session's log reads as empty.
+        runtime.registry.get_shared(&self.id).await.ok_or_else(gone)?;
+        Ok((batch.map_err(|_| gone())?, has_ended))
     }
 }
 
-/// The first asks for the history, which a session that has ended still gives.
-fn first_and_until<S: Stream + Unpin>(
-    frames: S,
-    end: CancellationToken,
-) -> impl Stream<Item = S::Item> {
-    stream::once(frames.into_future()).flat_map(move |(first, rest)| {
-        stream::iter(first).chain(rest.take_until(end.clone().cancelled_owned()))
-    })
+/// The usual codec takes 16 KiB for each stream before it has anything to say.
+struct SmallBuffers;
+
+impl SmallBuffers {
+    fn settings() -> BufferSettings {
+        BufferSettings::new(128, 32 << 10)
+    }
+}
+
+impl Codec for SmallBuffers {
+    type Encode = StreamSessionResponse;
+    type Decode = StreamSessionRequest;
+    type Encoder = ProstEncoder<Self::Encode>;
+    type Decoder = ProstDecoder<Self::Decode>;
+
+    fn encoder(&mut self) -> Self::Encoder {
+        ProstEncoder::new(Self::settings())
+    }
+
+    fn decoder(&mut self) -> Self::Decoder {
+        ProstDecoder::new(Self::settings())
+    }
 }

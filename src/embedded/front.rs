@@ -8,7 +8,8 @@ use std::task::{Context, Poll};
 use futures_util::StreamExt;
 use futures_util::future::BoxFuture;
 use http_body_util::{BodyStream, StreamBody};
-use macp_runtime::pb::macp_runtime_service_server::MacpRuntimeServiceServer;
+use macp_runtime::pb::GetSessionRequest;
+use macp_runtime::pb::macp_runtime_service_server::{MacpRuntimeService, MacpRuntimeServiceServer};
 use macp_runtime::security::SecurityLayer;
 use macp_runtime::server::MacpServer;
 use serde_json::json;
@@ -17,14 +18,15 @@ use tokio_stream::wrappers::UnboundedReceiverStream;
 use tonic::Status;
 use tonic::body::Body;
 use tonic::codegen::http::header::AUTHORIZATION;
-use tonic::codegen::http::{HeaderValue, Request, Response};
+use tonic::codegen::http::{HeaderMap, HeaderValue, Request, Response};
+use tonic::metadata::MetadataMap;
 use tonic::server::{Grpc, NamedService};
 use tower::Service;
 
 use super::referee::Referee;
 use super::team::access_log::Peer;
 use super::team::{Holder, Role, TokenFile};
-use super::{Host, Team};
+use super::{Host, Team, followers};
 use crate::macp::{Dial, KNOWS_HEADER, OBSERVER, REVOKED_HEADER, SESSION_HEADER};
 use crate::os::clock;
 use crate::wire::{bearer, pb};
@@ -36,9 +38,9 @@ const PIPE_BYTES: usize = 64 << 10;
 #[derive(Clone)]
 pub struct Front {
     host: Arc<Host>,
-    server: Server,
+    server: Arc<MacpServer>,
     /// The same runtime, for a reader of every session.
-    observed: Server,
+    observed: Arc<MacpServer>,
     /// Its clients are in this process, which has found out who they are.
     is_inside: bool,
 }
@@ -48,7 +50,7 @@ impl Front {
         let server = |security| {
             let server = MacpServer::new(host.runtime.clone(), security)
                 .with_policy_engine(Arc::new(Referee { host: host.clone() }));
-            Server::new(if host.team.is_some() { server.with_read_only_policies() } else { server })
+            Arc::new(if host.team.is_some() { server.with_read_only_policies() } else { server })
         };
         let observer = json!([{"token": OBSERVER, "sender": OBSERVER, "is_observer": true, "can_start_sessions": false}]);
         let observer = SecurityLayer::dev_mode().with_static_tokens(&observer.to_string());
@@ -87,18 +89,19 @@ impl Front {
         }
         let session = request.headers().get(SESSION_HEADER).and_then(|id| id.to_str().ok());
         let session = session.map(str::to_owned);
+        let mut followed = None;
         if let Some(id) = &session {
             host.residents.restore(id).await;
-            if method == "StreamSession" && holder.is_some() {
-                let requests = std::mem::take(request.body_mut());
-                *request.body_mut() =
-                    host.followers.bound(&host.runtime.registry, id, requests).await;
+            // The runtime words every refusal.
+            if method == "StreamSession" && can_read(&host, &server, id, request.headers()).await {
+                followed = Some(id);
             }
         }
         let leased = |body| lease.iter().fold(body, |body, lease| lease.clone().bound(body));
         let request = request.map(leased);
-        let mut response = match method.as_str() {
-            "GetReceiptKeys" => {
+        let mut response = match (method.as_str(), followed) {
+            (_, Some(id)) => followers::serve(&host, id, request).await,
+            ("GetReceiptKeys", _) => {
                 let keys =
                     tower::service_fn(|_: tonic::Request<pb::GetReceiptKeysRequest>| async {
                         published_keys(&host)
@@ -106,7 +109,7 @@ impl Front {
                 Grpc::new(tonic_prost::ProstCodec::default()).unary(keys, request).await
             }
             // A client that goes away must not stop the runtime between its disk and its memory.
-            _ => match tokio::spawn(server.call(request)).await {
+            _ => match tokio::spawn(Server::from_arc(server).call(request)).await {
                 Ok(Ok(response)) => response,
                 _ => return Err(Status::internal("the request failed")),
             },
@@ -161,6 +164,14 @@ impl Service<Request<Body>> for Front {
         let answer = self.clone().answer(request);
         Box::pin(async { Ok(answer.await.unwrap_or_else(Status::into_http)) })
     }
+}
+
+/// Whether the runtime would show this client the session, and has its history.
+async fn can_read(host: &Host, server: &MacpServer, id: &str, headers: &HeaderMap) -> bool {
+    let mut request = tonic::Request::new(GetSessionRequest { session_id: id.to_owned() });
+    *request.metadata_mut() = MetadataMap::from_headers(headers.clone());
+    server.get_session(request).await.is_ok()
+        && host.runtime.get_session_envelopes_after(id, u64::MAX - 1).await.is_ok()
 }
 
 /// The runtime's own, and those that approvers have enrolled.

@@ -9,6 +9,7 @@ pub mod receipt_key;
 mod referee;
 mod residents;
 pub mod serve;
+mod signals;
 mod storage;
 pub mod stored;
 pub mod team;
@@ -31,7 +32,6 @@ use tokio::time::sleep;
 
 pub use self::error::HostError;
 use self::files::Files;
-use self::followers::Followers;
 pub use self::front::Front;
 use self::receipt_key::ReceiptKeys;
 use self::residents::Residents;
@@ -51,7 +51,6 @@ pub struct Host {
     runtime: Arc<Runtime>,
     storage: Arc<Storage>,
     residents: Residents,
-    followers: Followers,
     /// Without one, any bearer value is that identity.
     team: Option<Team>,
 }
@@ -88,6 +87,7 @@ impl Host {
             policies: policies.clone(),
             keys,
             team: team.clone(),
+            followers: Default::default(),
             ended: Default::default(),
             is_failing: Default::default(),
         });
@@ -103,7 +103,7 @@ impl Host {
         let residents = Residents::recover(runtime.clone(), storage.clone(), folder)
             .await
             .map_err(at_folder)?;
-        Ok(Arc::new(Self { runtime, storage, residents, followers: Followers::default(), team }))
+        Ok(Arc::new(Self { runtime, storage, residents, team }))
     }
 
     /// In the form of a receipt's.
@@ -140,7 +140,7 @@ impl Host {
         loop {
             self.runtime.cleanup_expired_sessions().await;
             self.runtime.sweep_due_synthetic_accepts().await;
-            self.followers.dismiss(&self.runtime.registry).await;
+            self.storage.followers.forget_those_gone();
             if !self.residents.tidy().await {
                 let _ = tokio::time::timeout(SWEEP_EVERY, self.storage.ended.notified()).await;
             }

@@ -17,6 +17,7 @@ use tokio::sync::Notify;
 
 use super::files::{Checkpoints, Files};
 use super::receipt_key::ReceiptKeys;
+use super::signals::Followers;
 use super::team::Team;
 use crate::evidence::witness;
 use crate::model::commitment::Reason;
@@ -31,6 +32,7 @@ pub struct Storage {
     pub policies: Arc<PolicyRegistry>,
     pub keys: ReceiptKeys,
     pub team: Option<Team>,
+    pub followers: Followers,
     /// A session has ended, and can give up its memory.
     pub ended: Notify,
     pub is_failing: AtomicBool,
@@ -183,7 +185,7 @@ impl StorageBackend for Storage {
             policy.iter().try_for_each(|policy| files.bind(id, policy))?;
             files.append(id, &entry)
         });
-        self.noting(stored.await)
+        self.noting(stored.await).inspect(|()| self.followers.wake(id))
     }
 
     async fn save_session(&self, session: &Session) -> io::Result<()> {
