@@ -3,7 +3,7 @@
 use std::fs::{self, File, OpenOptions, TryLockError};
 use std::io;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Command;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -78,12 +78,11 @@ pub async fn connect(home: &Path, program: &Path) -> io::Result<LocalStream> {
         .map_err(at(&log))?;
     let mut command = Command::new(program);
     command.args(["runtime", "daemon"]).current_dir(&folder.0);
-    command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(log_file);
     // It serves every process of this user, so it must not keep the first one's secrets.
     let harmless = ["PATH", "SYSTEMROOT", "MACP_MCP_IDLE_MS"];
     let harmless = harmless.into_iter().filter_map(|name| Some((name, std::env::var_os(name)?)));
-    command.env_clear().envs(harmless).env("MACP_MCP_HOME", home);
-    let daemon = os::spawn_detached(&mut command)
+    command.envs(harmless).env("MACP_MCP_HOME", home);
+    let daemon = os::spawn_detached(command, Some(log_file))
         .map_err(|error| io::Error::other(format!("cannot run {}: {error}", program.display())))?;
     // It says there why it does not start, since its log may be on a disk that is full.
     let reaper = std::thread::spawn(move || daemon.wait_with_output());

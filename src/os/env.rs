@@ -1,5 +1,7 @@
 //! Reading environment variables.
 
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
 use std::io;
 use std::path::PathBuf;
 
@@ -50,4 +52,49 @@ pub fn move_home(folder: PathBuf) -> &'static std::path::Path {
 pub fn login_name() -> Option<String> {
     let folder = || Some(dirs::home_dir()?.file_name()?.to_string_lossy().into_owned());
     ["USER", "LOGNAME", "USERNAME"].into_iter().find_map(variable).or_else(folder)
+}
+
+/// How a system tells variables apart.
+#[derive(Clone, Copy)]
+pub enum Names {
+    Exactly,
+    /// Windows, which spells `PATH` as `Path`.
+    InAnyCase,
+}
+
+pub const NAMES: Names = if cfg!(windows) { Names::InAnyCase } else { Names::Exactly };
+
+impl Names {
+    pub fn are_same(self, one: impl AsRef<OsStr>, other: impl AsRef<OsStr>) -> bool {
+        self.key(one.as_ref()) == self.key(other.as_ref())
+    }
+
+    /// Each variable once, as it was last given.
+    pub fn last_of_each<Name: AsRef<OsStr> + Ord, Value>(
+        self,
+        variables: impl IntoIterator<Item = (Name, Value)>,
+    ) -> BTreeMap<Name, Value> {
+        let keyed = variables.into_iter().map(|it| (self.key(it.0.as_ref()), it));
+        keyed.collect::<BTreeMap<_, _>>().into_values().collect()
+    }
+
+    fn key(self, name: &OsStr) -> OsString {
+        match self {
+            Self::Exactly => name.to_owned(),
+            Self::InAnyCase => name.to_ascii_uppercase(),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_later_variable_replaces_one_that_the_system_takes_for_the_same() {
+        let given = [("Path", "inherited"), ("HOME", "home"), ("PATH", "policy")];
+        let on_windows = [("HOME", "home"), ("PATH", "policy")];
+        assert_eq!(Names::InAnyCase.last_of_each(given), on_windows.into());
+        assert_eq!(Names::Exactly.last_of_each(given), given.into());
+    }
 }

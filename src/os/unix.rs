@@ -4,6 +4,7 @@ use std::ops::ControlFlow;
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::fs::{DirBuilderExt, FileTypeExt, MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::Path;
+use std::process::{Child, Command, Stdio};
 
 use process_wrap::tokio::{ChildWrapper, CommandWrap, ProcessGroup};
 use rustix::event::{self, PollFd, PollFlags, Timespec};
@@ -38,6 +39,11 @@ pub fn give_owner(file: &File, like: &fs::Metadata) -> io::Result<()> {
 
 pub fn is_another_users(file: &fs::Metadata) -> bool {
     file.uid() != process::geteuid().as_raw()
+}
+
+/// Of a file that is open for appending.
+pub fn shorten(file: &File, _: &Path, length: u64) -> io::Result<()> {
+    file.set_len(length)
 }
 
 /// Makes a new entry in the folder durable.
@@ -118,9 +124,18 @@ pub fn ask_to_exit(child: &dyn ChildWrapper) {
     let _ = child.signal(Signal::TERM.as_raw());
 }
 
-/// The parent's half of starting a process that outlives it.
-pub fn spawn_detached(command: &mut std::process::Command) -> io::Result<std::process::Child> {
-    command.spawn()
+/// The parent's half of starting a process that outlives it. It gets only the variables that
+/// `command` sets. With a `log` for its standard error, its pipe to us is its standard output.
+pub fn spawn_detached(mut command: Command, log: Option<File>) -> io::Result<Child> {
+    let variables: Vec<_> = command
+        .get_envs()
+        .filter_map(|(name, it)| Some((name.to_owned(), it?.to_owned())))
+        .collect();
+    command.env_clear().envs(variables).stdin(Stdio::null());
+    match log {
+        Some(log) => command.stdout(Stdio::piped()).stderr(log).spawn(),
+        None => command.stdout(Stdio::null()).stderr(Stdio::piped()).spawn(),
+    }
 }
 
 /// The child's half: out of reach of the terminal's and the host's signals.

@@ -1,6 +1,5 @@
-use std::fs::{self, OpenOptions};
+use std::fs::{self, File, OpenOptions};
 use std::io;
-use std::os::windows::process::CommandExt;
 use std::path::Path;
 use std::time::Duration;
 
@@ -8,11 +7,17 @@ use process_wrap::tokio::{ChildWrapper, CommandWrap, JobObject};
 use tokio::net::windows::named_pipe::{
     ClientOptions, NamedPipeClient, NamedPipeServer, ServerOptions,
 };
+use windows_permissions::constants::SeObjectType::SE_KERNEL_OBJECT;
+use windows_permissions::constants::SecurityInformation;
+use windows_permissions::utilities::current_process_sid;
+use windows_permissions::wrappers::{GetSecurityInfo, SetSecurityInfo};
+use windows_permissions::{LocalBox, SecurityDescriptor};
+use windows_spawn::{Child, CreationFlags, SpawnOptions, Stdio};
 
 use super::{Input, Output};
 
-const DETACHED_PROCESS: u32 = 0x8;
-const CREATE_NEW_PROCESS_GROUP: u32 = 0x200;
+/// An elevated process gives what it creates to this group.
+const ADMINISTRATORS: &str = "S-1-5-32-544";
 const ERROR_PIPE_BUSY: i32 = 231;
 
 /// What an upstream inherits under policy version 2, besides the `LC_*` variables.
@@ -61,6 +66,15 @@ pub fn is_same_file(one: &fs::Metadata, other: &fs::Metadata) -> bool {
     one.created().ok() == other.created().ok()
 }
 
+/// A handle that is open for appending has no right to do that, so it takes another.
+pub fn shorten(file: &File, path: &Path, length: u64) -> io::Result<()> {
+    let writable = OpenOptions::new().write(true).open(path)?;
+    match is_same_file(&writable.metadata()?, &file.metadata()?) {
+        true => writable.set_len(length),
+        false => Err(io::Error::other(format!("{} has been replaced", path.display()))),
+    }
+}
+
 /// NTFS journals its folders.
 pub fn sync_folder(_: &Path) -> io::Result<()> {
     Ok(())
@@ -105,8 +119,25 @@ pub fn as_process_tree(command: &mut CommandWrap) {
 /// There is no polite signal here: closing its input was the request.
 pub fn ask_to_exit(_: &dyn ChildWrapper) {}
 
-pub fn spawn_detached(command: &mut std::process::Command) -> io::Result<std::process::Child> {
-    command.creation_flags(DETACHED_PROCESS | CREATE_NEW_PROCESS_GROUP).spawn()
+/// `std` would hand it every inheritable handle, and a host would wait for its pipes to close.
+pub fn spawn_detached(like: std::process::Command, log: Option<File>) -> io::Result<Child> {
+    let mut command = windows_spawn::Command::new(like.get_program());
+    command.args(like.get_args()).stdin(Stdio::null()).env_clear();
+    command.envs(like.get_envs().filter_map(|(name, value)| Some((name, value?))));
+    if let Some(folder) = like.get_current_dir() {
+        command.current_dir(folder);
+    }
+    match log {
+        Some(log) => command.stdout(Stdio::piped()).stderr(log),
+        None => command.stdout(Stdio::null()).stderr(Stdio::piped()),
+    };
+    let detached = CreationFlags::DETACHED_PROCESS | CreationFlags::NEW_PROCESS_GROUP;
+    let mut spawn = |flags| command.spawn_with(SpawnOptions::new().creation_flags(flags));
+    match spawn(detached | CreationFlags::BREAKAWAY_FROM_JOB) {
+        // Our job lets nobody leave, so the process ends with it, and the next client starts another.
+        Err(error) if error.kind() == io::ErrorKind::PermissionDenied => spawn(detached),
+        spawned => spawned,
+    }
 }
 
 pub fn detach() {}
@@ -116,15 +147,27 @@ pub fn allow_files(_: u64) {}
 pub type Accepted = NamedPipeServer;
 pub type LocalStream = NamedPipeClient;
 
+/// Its pipe belongs to a service.
 pub async fn connect_ssh_agent() -> io::Result<Option<LocalStream>> {
     let pipe = std::env::var("SSH_AUTH_SOCK").ok().filter(|it| it.starts_with(r"\\.\pipe\"));
-    match connect_local(pipe.as_deref().unwrap_or(r"\\.\pipe\openssh-ssh-agent")).await {
+    match connect(pipe.as_deref().unwrap_or(r"\\.\pipe\openssh-ssh-agent")).await {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
         connected => connected.map(Some),
     }
 }
 
+/// Connects to a [`LocalListener`] of this user's. Anyone can take the name of one that has died.
 pub async fn connect_local(address: &str) -> io::Result<LocalStream> {
+    let pipe = connect(address).await?;
+    let security = GetSecurityInfo(&pipe, SE_KERNEL_OBJECT, SecurityInformation::Owner)?;
+    let user = current_process_sid()?;
+    match security.owner() {
+        Some(owner) if *owner == *user || owner.to_string() == ADMINISTRATORS => Ok(pipe),
+        _ => Err(io::Error::other(format!("{address} belongs to another user"))),
+    }
+}
+
+async fn connect(address: &str) -> io::Result<LocalStream> {
     loop {
         match ClientOptions::new().open(address) {
             Err(error) if error.raw_os_error() == Some(ERROR_PIPE_BUSY) => {
@@ -135,7 +178,7 @@ pub async fn connect_local(address: &str) -> io::Result<LocalStream> {
     }
 }
 
-/// A named pipe, to which by default only its creator and administrators may write.
+/// A named pipe that only this user can open.
 pub struct LocalListener {
     next: NamedPipeServer,
     address: String,
@@ -144,7 +187,14 @@ pub struct LocalListener {
 impl LocalListener {
     pub fn bind(_: &Path) -> io::Result<Self> {
         let address = format!(r"\\.\pipe\macp-mcp-{}", uuid::Uuid::new_v4());
-        Ok(Self { next: ServerOptions::new().first_pipe_instance(true).create(&address)?, address })
+        let mut next =
+            ServerOptions::new().first_pipe_instance(true).write_dac(true).create(&address)?;
+        // By default, everyone may read.
+        let only_us: LocalBox<SecurityDescriptor> =
+            format!("D:P(A;;FA;;;{})", current_process_sid()?).parse()?;
+        let what = SecurityInformation::Dacl;
+        SetSecurityInfo(&mut next, SE_KERNEL_OBJECT, what, None, None, only_us.dacl(), None)?;
+        Ok(Self { next, address })
     }
 
     pub fn address(&self) -> &str {

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use super::start::{StartFault, is_withheld};
 use crate::os;
-use crate::os::env::PLACEHOLDER;
+use crate::os::env::{NAMES, PLACEHOLDER};
 
 #[derive(Clone, Default, PartialEq)]
 pub struct Process {
@@ -42,7 +42,7 @@ impl Process {
         withheld: Option<&str>,
     ) -> Result<Launch, Vec<StartFault>> {
         let mut faults = Vec::new();
-        let mut env: BTreeMap<_, _> = std::env::vars_os()
+        let mut layers: Vec<_> = std::env::vars_os()
             .filter(|(name, _)| {
                 !is_withheld(name, withheld) && (inherits || is_basic_variable(name))
             })
@@ -52,11 +52,12 @@ impl Process {
                 _ if is_withheld(name.as_ref(), withheld) => {
                     faults.push(StartFault::Withheld(key.into(), "env_passthrough", name.clone()))
                 }
-                Some(value) => drop(env.insert(name.into(), value)),
+                Some(value) => layers.push((name.into(), value)),
                 None => faults.push(StartFault::Unset(key.into(), "env_passthrough", name.clone())),
             }
         }
-        env.extend(self.env.iter().map(|(name, value)| (name.into(), value.into())));
+        layers.extend(self.env.iter().map(|(name, value)| (name.into(), value.into())));
+        let env = NAMES.last_of_each(layers);
         let unfilled = env.iter().filter(|(_, value)| *value == PLACEHOLDER).map(|(name, _)| name);
         let argument = self.command.iter().any(|word| word == PLACEHOLDER).then_some("an argument");
         for place in unfilled.filter_map(|name| name.to_str()).chain(argument) {
@@ -75,8 +76,12 @@ impl Process {
 
     fn program(&self, key: &str) -> Result<PathBuf, StartFault> {
         let name = self.command.first().ok_or_else(|| StartFault::NoCommand(key.into()))?;
-        let search_path =
-            self.env.get("PATH").map(OsString::from).or_else(|| std::env::var_os("PATH"));
+        let search_path = self
+            .env
+            .iter()
+            .rfind(|(name, _)| NAMES.are_same(name, "PATH"))
+            .map(|(_, path)| path.into())
+            .or_else(|| std::env::var_os("PATH"));
         let base = self.cwd.clone().or_else(|| std::env::current_dir().ok()).unwrap_or_default();
         // On Windows this also finds `npx.cmd` for `npx`.
         which::which_in(name, search_path, base)

@@ -272,7 +272,7 @@ impl Tail {
         let (line, hash) = record.seal()?;
         if let Err(error) = file.write_all(&line) {
             // Take back a partial line, so that the chain can go on when there is room again.
-            if file.set_len(self.bytes).is_err() {
+            if os::shorten(file, &self.part.path, self.bytes).is_err() {
                 self.broken = Some(error.to_string());
             }
             return Err(error);

@@ -2,7 +2,7 @@
 
 use std::io;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Command;
 use std::sync::Arc;
 
 use crate::macp::{Location, Settings};
@@ -71,15 +71,11 @@ impl Opener {
         let program = self.program.as_ref().ok_or(io::Error::from(io::ErrorKind::NotFound))?;
         let mut command = Command::new(program);
         command.args(["inbox", "--background", &format!("--as={person}")]);
-        command.arg(format!("--call={session_id}")).env_clear().envs(variables);
+        command.arg(format!("--call={session_id}")).envs(variables);
         self.name_runtime(&mut command, &home)?;
         os::create_private_folder(&home)?;
-        command
-            .current_dir(&home)
-            .stdin(Stdio::null())
-            .stdout(Stdio::null())
-            .stderr(Stdio::piped());
-        let ended = os::spawn_detached(&mut command)?.wait_with_output()?;
+        command.current_dir(&home);
+        let ended = os::spawn_detached(command, None)?.wait_with_output()?;
         // Without a code, someone ended it.
         if matches!(ended.status.code(), Some(0) | None) {
             return Ok(());

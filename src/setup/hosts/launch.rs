@@ -74,7 +74,8 @@ impl Entry {
             process.command = words.collect::<Result<_, _>>()?;
         }
         if server.wrapped {
-            process.env = self.variables()?.into_iter().chain(process.env.clone()).collect();
+            process.env =
+                env::NAMES.last_of_each(self.variables()?.into_iter().chain(process.env.clone()));
             process.cwd = Some(process.cwd.clone().map_or_else(|| self.folder(), Ok)?);
             server.wrapped = self.host().passes_environment();
             if !server.wrapped {
