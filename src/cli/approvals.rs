@@ -3,6 +3,7 @@ use super::{Failure, Identity, Outcome};
 use crate::approver::card::card;
 use crate::approver::terminal::Style;
 use crate::approver::{Approver, HeldCall, answer, listing};
+use crate::macp::Location;
 use crate::model::permit::PermitTerms;
 use crate::model::tally::Vote;
 use crate::os::clock;
@@ -113,7 +114,7 @@ pub async fn run(mut args: Args) -> Outcome {
     match args.command {
         Command::List { json: true, all } => say_json(&approver.list(all).await?)?,
         Command::List { json: false, all } => match &*approver.list(all).await? {
-            [] => say_none_wait(name),
+            [] => say_none_wait(&approver),
             calls => say(listing::calls(name, calls, all)),
         },
         Command::Show { id, json: true, .. } => say_json(&approver.read(&id).await?)?,
@@ -126,7 +127,7 @@ pub async fn run(mut args: Args) -> Outcome {
         }
         Command::Reject { ids, all: false, grounds } => reject(&approver, ids, &grounds).await?,
         Command::Reject { all: true, grounds, .. } => match approver.list(false).await? {
-            calls if calls.is_empty() => say_none_wait(name),
+            calls if calls.is_empty() => say_none_wait(&approver),
             calls => {
                 let ids = calls.into_iter().map(|call| call.session_id).collect();
                 reject(&approver, ids, &grounds).await?;
@@ -149,8 +150,11 @@ pub async fn run(mut args: Args) -> Outcome {
     Ok(())
 }
 
-fn say_none_wait(name: &str) {
-    say_line(format!("No calls are waiting for {name}."));
+fn say_none_wait(approver: &Approver) {
+    say_line(format!("No calls are waiting for {}.", approver.name()));
+    if super::settings().is_ok_and(|it| matches!(it.runtime, Location::Embedded { .. })) {
+        super::mention_gateway(|_| "to ask it, set MACP_RUNTIME_TARGET and MACP_AUTH_TOKEN".into());
+    }
 }
 
 /// The card, and the commands that would decide it.

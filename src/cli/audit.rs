@@ -113,6 +113,9 @@ pub async fn run(command: Command) -> Outcome {
                 (false, true) => say_json(&calls.iter().map(WithTarget::of).collect::<Vec<_>>())?,
                 (false, false) => list(&calls),
             }
+            if calls.is_empty() && folder.path.is_none() {
+                super::mention_gateway(|it| format!("name {}", it.join("audit").display()));
+            }
             soundness
         }
         Command::Show { id, folder, raw, json } => {

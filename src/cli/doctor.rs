@@ -3,15 +3,15 @@ use std::time::Duration;
 
 use super::interrupt::until_interrupted;
 use super::output::{say, say_json, say_line};
-use super::{Failure, Outcome, UpstreamCommand};
+use super::{Failure, Outcome, UpstreamCommand, policy_file};
 use crate::setup::doctor::{Examination, Report, RuleStrength, Severity, Strength};
 use crate::setup::offer::ANSWER_WITHIN;
 use crate::text;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The policy file [default: the one that the gates in --host-config run on]
-    #[arg(long, value_name = "FILE", required_unless_present = "host_config")]
+    /// The policy file [default: the one that the gates in --host-config run on, or else `init --apply`'s]
+    #[arg(long, value_name = "FILE")]
     policy: Option<PathBuf>,
     /// Check only this one of the policy's servers
     #[arg(long, value_name = "KEY")]
@@ -33,8 +33,12 @@ pub struct Args {
 }
 
 pub async fn run(args: Args) -> Outcome {
+    let policy = match (args.policy, &args.host_config) {
+        (None, None) => Some(policy_file::usual()?),
+        (named, _) => named,
+    };
     let examination = Examination {
-        policy: args.policy,
+        policy,
         server: args.server,
         upstream: args.upstream.into_words(),
         discover: args.discover.then_some(Duration::from_millis(args.timeout_ms)),

@@ -1,17 +1,18 @@
-use std::path::PathBuf;
-
 use super::output::{say, say_line};
+use super::policy_file::PolicyFile;
 use super::{Failure, Outcome};
 use crate::model::{Agent, Caller};
 use crate::policy::{Decider, Fit, Policy};
 use crate::setup::explain::{Explanation, Question};
 use crate::text::details;
 
+/// `init` writes a rule for each tool.
+const UNRELATED_RULES_SHOWN: usize = 5;
+
 #[derive(clap::Args)]
 pub struct Args {
-    /// The policy file
-    #[arg(long, value_name = "FILE")]
-    policy: PathBuf,
+    #[command(flatten)]
+    policy: PolicyFile,
     /// The tool's name, as the host sees it
     tool: String,
     /// The call's arguments
@@ -33,7 +34,7 @@ pub struct Args {
 
 pub fn run(args: Args) -> Outcome {
     // It runs as no gate, so that an approver can ask too.
-    let policy = Policy::load(&args.policy, "").map_err(Failure::usage)?;
+    let policy = Policy::load(&args.policy.path()?, "").map_err(Failure::usage)?;
     let Args { tool, arguments, seen, server, caller, owner, .. } = args;
     let caller = Caller::Agent(Agent { id: caller.into(), owner: owner.map(Into::into) });
     let question = Question { tool, arguments, caller, seen: seen.into_iter().collect(), server };
@@ -53,7 +54,19 @@ fn print(policy: &Policy, explanation: Explanation) {
     let verdict = effect.as_ref().map_or("deny".to_owned(), ToString::to_string);
     let refusal = effect.err();
     say_line(format!("{server}/{tool}: {verdict}, by {decider}"));
+    let is_unrelated = |fit: &Fit| matches!(fit, Fit::OtherServer | Fit::OtherTool);
+    let unrelated = tried.iter().filter(|(_, fit)| is_unrelated(fit)).count();
+    let is_brief = unrelated > UNRELATED_RULES_SHOWN;
+    if is_brief {
+        say_line(format!(
+            "  {:12}skipped: they are for other servers or tools",
+            format!("{unrelated} rules")
+        ));
+    }
     for (index, (rule, fit)) in tried.into_iter().enumerate() {
+        if is_brief && is_unrelated(&fit) {
+            continue;
+        }
         let when = rule.when.as_ref().map_or("", |when| when.source());
         let fit = match fit {
             Fit::OtherServer => format!(

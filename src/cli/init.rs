@@ -76,7 +76,7 @@ async fn carry_out(args: Args) -> Outcome {
         () if args.update => {
             let Updated { policies, is_whole } = task.update(words).await.map_err(failure)?;
             for policy in policies {
-                reload::tell_gates(policy).await?;
+                reload::tell_gates(&policy, false).await?;
             }
             is_whole.then_some(()).ok_or(InitError::Partly)
         }

@@ -1,8 +1,7 @@
-use std::path::PathBuf;
-
 use tokio_stream::wrappers::UnboundedReceiverStream;
 
 use super::output::{say, say_line};
+use super::policy_file::PolicyFile;
 use super::{Failure, Outcome};
 use crate::setup::login;
 use crate::transport::oauth::Login;
@@ -11,9 +10,8 @@ use crate::transport::oauth::Login;
 pub struct Target {
     /// The server's key in the policy
     server: String,
-    /// The policy file that has the server
-    #[arg(long, value_name = "FILE")]
-    policy: PathBuf,
+    #[command(flatten)]
+    policy: PolicyFile,
 }
 
 #[derive(clap::Args)]
@@ -26,7 +24,7 @@ pub struct Args {
 }
 
 pub async fn log_in(Args { target: Target { server, policy }, no_open }: Args) -> Outcome {
-    let keeper = login::keeper_of(&policy, &server, true).map_err(Failure::usage)?;
+    let keeper = login::keeper_of(&policy.path()?, &server, true).map_err(Failure::usage)?;
     let (tell, pasted) = tokio::sync::mpsc::unbounded_channel();
     let invite = |login: &Login| {
         let scopes = match login.scopes.join(" ") {
@@ -51,7 +49,7 @@ pub async fn log_in(Args { target: Target { server, policy }, no_open }: Args) -
 }
 
 pub async fn log_out(Target { server, policy }: Target) -> Outcome {
-    let keeper = login::keeper_of(&policy, &server, false).map_err(Failure::usage)?;
+    let keeper = login::keeper_of(&policy.path()?, &server, false).map_err(Failure::usage)?;
     say_line(match keeper.log_out().await? {
         None => format!("Nobody was logged in to {server}."),
         Some(true) => format!("Logged out of {server}. Its tokens are deleted and revoked."),

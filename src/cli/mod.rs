@@ -13,12 +13,14 @@ mod demo;
 mod doctor;
 mod explain;
 mod gate;
+mod help;
 mod identity;
 mod inbox;
 mod init;
 mod interrupt;
 mod login;
 mod output;
+mod policy_file;
 #[cfg(feature = "embedded")]
 mod prune;
 #[cfg(feature = "embedded")]
@@ -42,7 +44,7 @@ use std::io::IsTerminal;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use tokio::runtime::{Builder, Runtime};
 
 use self::identity::Identity;
@@ -59,59 +61,48 @@ const DISK_THREADS: usize = 32;
 /// A busy runtime has a connection for each hundred held calls, and macOS allows 256 files.
 const OPEN_FILES: u64 = 4096;
 const THREAD_STACK_BYTES: usize = 8 << 20;
-
-const ENVIRONMENT: &str = "\
-Environment:
-  MACP_AGENT_ID        Who this process is [default: mcp-agent]
-  MACP_RUNTIME_TARGET  A runtime's HOST:PORT, reached over TLS
-  MACP_AUTH_TOKEN      The bearer token for that runtime
-  MACP_TLS_CA_FILE     A PEM bundle to trust in place of the system's roots
-  MACP_ALLOW_INSECURE  1 reaches the runtime without TLS
-  MACP_DEFAULT_TTL_MS  The TTL of start_session [default: 300000]
-  MACP_MCP_HOME        The state folder
-
-With none of the target, the token, the CA file and MACP_ALLOW_INSECURE set, an embedded runtime is started when it is needed.";
+/// In the state folder.
+const GATEWAY_FOLDER: &str = "server";
 
 /// Makes dangerous MCP tool calls wait for named approvers, and leaves proof of who approved what.
 ///
 /// With no command, it is a stdio MCP server with eight tools for MACP Decision sessions.
 #[derive(Parser)]
-#[command(name = "macp-mcp", version, propagate_version = true, after_help = ENVIRONMENT, max_term_width = 100)]
+#[command(name = "macp-mcp", version, propagate_version = true, max_term_width = 100)]
 struct Cli {
     #[command(subcommand)]
     command: Option<Command>,
 }
 
 // Building only the command that was asked for keeps most of the program out of memory.
+// They stand in the order of the groups in `help.rs`.
 #[derive(Subcommand)]
 #[command(defer = true)]
 enum Command {
-    /// See a gate approve, reject and expire calls, with nothing to set up
+    /// See a gate at work, with nothing to set up
     #[cfg(feature = "embedded")]
     Demo(demo::Args),
-    /// Gate the servers that you already use, keep up with their changes, or undo it
+    /// Gate the servers that you use, update that, or undo it
     Init(init::Args),
-    /// Stand between an MCP host and its servers, holding calls as a policy says
+    /// Stand between an MCP host and its servers, holding calls
+    #[command(after_help = help::ENVIRONMENT)]
     Gate(gate::Args),
-    /// Be a team's gateway: MCP for agents, an inbox for approvers, and their runtime
-    #[cfg(feature = "embedded")]
-    Serve(serve::Args),
-    /// Check an edited policy, and have your running gates take it
-    Reload(reload::Args),
-    /// Log in to a policy's remote server, for all of your gates
+    /// Log in to a remote server, for all of your gates
     Login(login::Args),
     /// Forget that login
     Logout(login::Target),
-    /// See and decide held calls in this terminal
-    Approvals(approvals::Args),
     /// See and decide held calls in a browser
     Inbox(inbox::Args),
-    /// Be a stdio MCP server through which an agent decides held calls
+    /// See and decide held calls in this terminal
+    Approvals(approvals::Args),
+    /// Be an MCP server through which an agent decides them
     Approver(Identity),
-    /// Check a policy and its set-up for whatever makes a gate unsafe or unusable
+    /// Check a policy and its set-up
     Doctor(doctor::Args),
     /// Show which rule decides a call, and why
     Explain(explain::Args),
+    /// Have your running gates take an edited policy
+    Reload(reload::Args),
     /// Read and check the audit logs
     #[command(subcommand)]
     Audit(audit::Command),
@@ -119,14 +110,17 @@ enum Command {
     #[cfg(feature = "embedded")]
     #[command(subcommand)]
     Receipt(receipt::Command),
-    /// Look after the embedded runtime, or host one for a team
+    /// Be a team's gateway, with its inbox and its runtime
+    #[cfg(feature = "embedded")]
+    Serve(serve::Args),
+    /// Manage tokens and keys, or host a runtime
     #[cfg(feature = "embedded")]
     #[command(subcommand)]
     Runtime(runtime::Command),
     /// Remove a gateway's old logs and sessions
     #[cfg(feature = "embedded")]
     Prune(prune::Args),
-    /// Judge any macp-mcp implementation against the contract, as a black box
+    /// Judge any macp-mcp implementation against the contract
     #[cfg(feature = "embedded")]
     Conformance(conformance::Args),
     /// Print a completion script for a shell
@@ -196,7 +190,8 @@ type Outcome = Result<(), Failure>;
 
 /// Runs the command line.
 pub fn main() -> ExitCode {
-    let command = Cli::parse().command;
+    let arguments = help::on_one_screen(Cli::command()).get_matches();
+    let command = Cli::from_arg_matches(&arguments).unwrap_or_else(|error| error.exit()).command;
     log::start();
     let worker = std::thread::Builder::new().stack_size(STACK_BYTES).spawn(|| run(command));
     let outcome = worker
@@ -248,7 +243,7 @@ fn run(command: Option<Command>) -> Outcome {
             output::say(String::from_utf8_lossy(&script));
             Ok(())
         }
-        Some(Command::Man { folder }) => Ok(clap_mangen::generate_to(Cli::command(), folder)?),
+        Some(Command::Man { folder }) => Ok(help::write_man_pages(Cli::command(), &folder)?),
         Some(Command::Upstream(args)) => upstream::run(args),
     }
 }
@@ -265,6 +260,14 @@ fn explain_wait(what: &str) {
         tracing::warn!(
             "this command belongs in a host's configuration; try `macp-mcp demo` or `macp-mcp --help`. Ctrl-C stops it"
         );
+    }
+}
+
+/// On a gateway's machine, an empty answer would pass for the gateway's.
+fn mention_gateway(how_to_ask: impl FnOnce(&std::path::Path) -> String) {
+    let folder = os::env::home().map(|home| home.join(GATEWAY_FOLDER));
+    if let Some(folder) = folder.ok().filter(|it| it.is_dir()) {
+        tracing::warn!("that leaves out the gateway of this machine: {}", how_to_ask(&folder));
     }
 }
 

@@ -1,6 +1,7 @@
-use std::path::PathBuf;
+use std::path::Path;
 
 use super::output::{say_json, say_line};
+use super::policy_file::PolicyFile;
 use super::{Failure, Outcome};
 use crate::gate::{Reloaded, Report, reload_gates};
 use crate::os::env;
@@ -8,24 +9,23 @@ use crate::policy::Policy;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The policy file that the gates were started with
-    #[arg(long, value_name = "FILE")]
-    policy: PathBuf,
+    #[command(flatten)]
+    policy: PolicyFile,
     /// Print a JSON array, with an object for each gate
     #[arg(long)]
     json: bool,
 }
 
-pub async fn tell_gates(policy: PathBuf) -> Outcome {
-    run(Args { policy, json: false }).await
+pub async fn run(Args { policy, json }: Args) -> Outcome {
+    tell_gates(&policy.path()?, json).await
 }
 
-pub async fn run(args: Args) -> Outcome {
+pub async fn tell_gates(file: &Path, json: bool) -> Outcome {
     // It runs as no gate. Each gate checks the file again, as itself.
-    let policy = Policy::load(&args.policy, "").map_err(Failure::usage)?;
+    let policy = Policy::load(file, "").map_err(Failure::usage)?;
     let home = env::home().map_err(Failure::usage)?;
-    let reports = reload_gates(&home, &args.policy, &policy.edition).await?;
-    if args.json {
+    let reports = reload_gates(&home, file, &policy.edition).await?;
+    if json {
         let with_gate = |(run, report): &(String, Report)| {
             let mut object = serde_json::json!(report);
             object["gate_run"] = run.as_str().into();
@@ -35,7 +35,7 @@ pub async fn run(args: Args) -> Outcome {
     } else if reports.is_empty() {
         say_line(format!(
             "{} is valid, and none of your gates runs on it. The next to start will read it.",
-            args.policy.display()
+            file.display()
         ));
     } else {
         print(&reports);

@@ -32,8 +32,10 @@ pub fn socket_address(text: &str) -> Result<SocketAddr, String> {
 
 impl Data {
     pub fn folder(&self) -> Result<RuntimeFolder, Failure> {
-        let folder =
-            self.folder.clone().map_or_else(|| env::home().map(|home| home.join("server")), Ok);
+        let folder = self
+            .folder
+            .clone()
+            .map_or_else(|| env::home().map(|home| home.join(super::GATEWAY_FOLDER)), Ok);
         folder.map(RuntimeFolder).map_err(Failure::usage)
     }
 

@@ -111,6 +111,11 @@ impl RuntimeError {
 
     pub(super) fn at(mut self, runtime: &Location) -> Self {
         if self.is_disconnect() {
+            // What rustls makes of any other protocol.
+            if self.message.contains("InvalidContentType") {
+                self.message =
+                    "it does not speak TLS; if that is meant, set MACP_ALLOW_INSECURE=1".into();
+            }
             self.message = format!("cannot reach {runtime}: {}", self.message);
         }
         self

@@ -56,10 +56,15 @@ impl Question {
                 known: known.collect(),
             });
         };
-        Ok(servers
-            .filter(|server| server.prefix.len() == longest)
-            .map(|server| self.on(policy, server))
-            .collect())
+        let servers = servers.filter(|server| server.prefix.len() == longest);
+        let is_pinned_with_it = |server: &Server| {
+            server.pins.as_ref().map(|pins| pins.has(server.own_name(&self.tool)))
+        };
+        // A gate refuses a tool that a server's pins lack.
+        let has_owner = servers.clone().any(|server| is_pinned_with_it(server) == Some(true));
+        let servers =
+            servers.filter(|server| !has_owner || is_pinned_with_it(server) != Some(false));
+        Ok(servers.map(|server| self.on(policy, server)).collect())
     }
 
     fn on<'a>(&'a self, policy: &'a Policy, server: &'a Server) -> Explanation<'a> {

@@ -6,4 +6,4 @@ mod hosts;
 pub mod init;
 pub mod login;
 pub mod offer;
-mod registered;
+pub mod registered;

@@ -6,8 +6,16 @@ use std::time::SystemTime;
 
 use super::hosts::{Entry, HostFile};
 use crate::observe::DriftNote;
+use crate::os::env::{self, EnvError};
 use crate::policy::{Policy, Server, pins};
 use crate::wire::contract::policy::Lock;
+
+pub const POLICY_FILE: &str = "gate.json";
+
+/// The policy for hosts' files from all over, which belongs to no project.
+pub fn usual_policy() -> Result<PathBuf, EnvError> {
+    Ok(env::home()?.join(POLICY_FILE))
+}
 
 /// The policy that a gate in these files runs on.
 pub fn policy_in<'a>(entries: impl IntoIterator<Item = &'a Entry>) -> Option<PathBuf> {

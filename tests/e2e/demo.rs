@@ -27,7 +27,13 @@ fn the_demo_tells_its_story_and_leaves_nothing_behind() {
 #[test]
 fn help_and_version_work_on_every_command() {
     let world = World::new();
-    let mut commands = vec![Vec::<String>::new()];
+    let screen = world.run(&["--help"]).success();
+    assert!(screen.lines().count() <= 24 && screen.lines().all(|it| it.len() <= 80), "{screen}");
+    let grouped = screen.split("\n\n").nth(1).unwrap().lines();
+    let mut commands: Vec<_> = grouped.map(|line| vec![line[8..21].trim().to_owned()]).collect();
+    assert_has(&screen, "\nTeam    serve ");
+    assert_has(&world.run(&["--version"]).success(), env!("CARGO_PKG_VERSION"));
+    assert_has(&world.run(&["gate", "--help"]).success(), "MACP_RUNTIME_TARGET");
     let mut checked = 0;
     while let Some(command) = commands.pop() {
         let run = |flag| {
@@ -50,5 +56,18 @@ fn help_and_version_work_on_every_command() {
         );
         checked += 1;
     }
-    assert!(checked > 15, "{checked}");
+    assert!(checked > 30, "{checked}");
+}
+
+#[test]
+fn every_man_page_has_the_programs_name_and_version_in_its_footer() {
+    let world = World::new();
+    world.run(&["man", "pages"]).success();
+    let pages: Vec<_> = std::fs::read_dir(world.path("pages")).unwrap().flatten().collect();
+    assert!(pages.len() > 30);
+    for page in pages {
+        let name = page.path().file_stem().unwrap().display().to_string();
+        let title = format!(".TH {name} 1 \" \" \"macp-mcp {}\" ", env!("CARGO_PKG_VERSION"));
+        assert_has(&std::fs::read_to_string(page.path()).unwrap(), &title);
+    }
 }

@@ -4,6 +4,7 @@
 use std::path::Path;
 
 use serde_json::json;
+use sha2::{Digest, Sha256};
 
 use crate::support::*;
 
@@ -46,6 +47,22 @@ fn a_lock_file() {
     let said = world.run(&[&doctor[..], &["--tools", "read_note,write_note,read_more"]].concat());
     assert_has(&said.stdout, "notes/read_more is new");
     assert_eq!(said.stdout.matches("init --update").count(), 1, "{said:?}");
+}
+
+#[test]
+fn the_backup_of_a_hosts_file() {
+    let world = world();
+    let stored = |name: &str| std::fs::read(world.path(&format!("backup-1/{name}"))).unwrap();
+    let file = world.write("host.json", stored("applied")).canonicalize().unwrap();
+    let digest = hex::encode(Sha256::digest(file.as_os_str().as_encoded_bytes()));
+    let folder = format!("home/backups/{}", &digest[48..]);
+    for name in ["applied", "original"] {
+        world.write(&format!("{folder}/{name}"), stored(name));
+    }
+    world.run(&["init", "--undo", "--host-config", "host.json"]).success();
+    assert_eq!(std::fs::read(file).unwrap(), stored("original"));
+    // Only an undo that has used the backup removes it.
+    assert!(!world.path(&folder).exists());
 }
 
 #[test]

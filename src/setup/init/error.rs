@@ -41,7 +41,7 @@ pub enum InitError {
     #[error(transparent)]
     HostFile(#[from] HostFileError),
     #[error(
-        "found no host's file with MCP servers: pass --host-config FILE, or --upstream COMMAND"
+        "found no host's file with MCP servers, of this user's or this project's, for Claude Code, Claude Desktop, Codex, Cursor, Gemini CLI, opencode, VS Code or Zed: pass --host-config FILE, or --upstream COMMAND"
     )]
     NoHostFile,
     #[error("{0} has no entry {1:?}")]

@@ -43,6 +43,9 @@ impl Launcher {
         if draft.existing.is_none() && hosts.any(|host| host.timeout().is_some()) {
             draft.set_default("hold_ms", 0.into());
         }
+        if draft.existing.is_none() && settings.token.is_some() {
+            draft.set_default("runtime", settings.runtime.name().into());
+        }
         let named = |name: &str| Some((name.to_owned(), env::variable(name)?));
         let connection = ["MACP_RUNTIME_TARGET", "MACP_ALLOW_INSECURE", IDENTITY_VARIABLE];
         let mut variables: BTreeMap<_, _> = connection.into_iter().filter_map(named).collect();

@@ -4,11 +4,9 @@ use std::path::PathBuf;
 
 use super::error::InitError;
 use super::task::Task;
-use crate::os::env::{self, IDENTITY_VARIABLE, TOKEN_VARIABLE};
+use crate::os::env::{IDENTITY_VARIABLE, TOKEN_VARIABLE};
 use crate::setup::hosts::{self, Entry, HostFile};
 use crate::setup::registered;
-
-const POLICY: &str = "gate.json";
 
 pub struct Selection {
     pub files: Vec<HostFile>,
@@ -64,12 +62,15 @@ impl Task<'_> {
     }
 
     pub(super) fn policy_here(&self) -> PathBuf {
-        self.policy.clone().unwrap_or_else(|| POLICY.into())
+        self.policy.clone().unwrap_or_else(|| registered::POLICY_FILE.into())
     }
 
-    /// Files from all over share one that belongs to no project.
     pub(super) fn default_policy(&self) -> Result<PathBuf, InitError> {
-        Ok(if self.host_config.is_some() { self.policy_here() } else { env::home()?.join(POLICY) })
+        Ok(if self.host_config.is_some() {
+            self.policy_here()
+        } else {
+            registered::usual_policy()?
+        })
     }
 }
 

@@ -335,3 +335,27 @@ fn an_interrupt_ends_the_servers_that_are_being_listed() {
     eventually(|| (!is_alive(pid)).then_some(()));
     assert_eq!(read(&world, "host.json"), before);
 }
+
+#[test]
+fn after_apply_no_command_needs_to_be_told_the_policy() {
+    let world = desk();
+    assert_has(&world.run(&["doctor"]).failure(2), "pass --policy FILE");
+    let (many, one) = (notebook("a,b,c,d,e,f,write_note"), notebook("send"));
+    world.write(".mcp.json", json!({"mcpServers": {"notes": many, "mail": one}}).to_string());
+    world.run(&["init", "--apply"]).success();
+    assert_has(&world.run(&["doctor"]).success(), "the policy loads");
+    assert_has(&world.run(&["reload"]).success(), "home/gate.json is valid");
+    assert_has(&world.run(&["logout", "notes"]).failure(2), "notes");
+    let said = world.run(&["explain", "write_note"]).success();
+    assert!(said.starts_with("notes/write_note: approve") && !said.contains("mail/"), "{said}");
+    assert_has(&said, " rules     skipped: they are for other servers or tools");
+}
+
+#[test]
+fn a_new_policy_for_a_gate_with_a_token_names_its_runtime() {
+    let mut world = desk();
+    world.connect("127.0.0.1:1");
+    world.set("MACP_AUTH_TOKEN", "token");
+    world.run(&["init", "--server", "notes", "--upstream", "notebook", "upstream"]).success();
+    assert_eq!(read_json(&world, "gate.json")["runtime"], "127.0.0.1:1");
+}

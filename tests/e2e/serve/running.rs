@@ -288,3 +288,16 @@ fn health_metrics_and_json_logs_tell_what_happens() {
         [401, 200]
     );
 }
+
+#[test]
+fn a_command_that_misses_the_gateway_says_how_to_reach_it() {
+    let gateway = Gateway::start(&team_policy(json!({})), &[]);
+    let said = |args: &[&str]| gateway.world.run(args).stderr;
+    assert_has(&said(&["approvals", "list", "--as", "alice"]), "set MACP_RUNTIME_TARGET");
+    assert_has(&said(&["audit", "list"]), "home/server/audit");
+    assert_eq!(gateway.run_as("alice", &["approvals", "list"]).stderr, "");
+    let mut with_tls = gateway.command_as("alice", &["approvals", "list"]);
+    with_tls.env_remove("MACP_ALLOW_INSECURE");
+    with_tls.env("MACP_TLS_CA_FILE", gateway.world.write("ca.pem", Tls::new().ca));
+    assert_has(&Ran::of(&mut with_tls).failure(1), "it does not speak TLS");
+}
