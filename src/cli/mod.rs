@@ -11,6 +11,7 @@ mod conformance;
 #[cfg(feature = "embedded")]
 mod demo;
 mod doctor;
+mod executor;
 mod explain;
 mod gate;
 mod help;
@@ -45,8 +46,8 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
-use tokio::runtime::{Builder, Runtime};
 
+use self::executor::{block_on, block_on_with, server_runtime, threaded_runtime};
 use self::identity::Identity;
 use crate::evidence::audit::query;
 use crate::macp::Settings;
@@ -56,11 +57,8 @@ use crate::tools::{self, DecisionTools};
 
 /// Room for JSON at the nesting limit, also in a debug build.
 const STACK_BYTES: usize = 32 << 20;
-/// The threads that wait for the disk. A limit on memory counts all of their stacks.
-const DISK_THREADS: usize = 32;
 /// A busy runtime has a connection for each hundred held calls, and macOS allows 256 files.
 const OPEN_FILES: u64 = 4096;
-const THREAD_STACK_BYTES: usize = 8 << 20;
 /// In the state folder.
 const GATEWAY_FOLDER: &str = "server";
 
@@ -277,28 +275,4 @@ fn settings() -> Result<Settings, Failure> {
 
 fn settings_as(identity: Option<String>) -> Result<Settings, Failure> {
     Settings::from_env(identity, std::env::current_exe()?).map_err(Failure::usage)
-}
-
-fn block_on(work: impl Future<Output = Outcome>) -> Outcome {
-    block_on_with(Builder::new_current_thread().enable_all().build()?, work)
-}
-
-fn block_on_with(runtime: Runtime, work: impl Future<Output = Outcome>) -> Outcome {
-    let outcome = runtime.block_on(work);
-    // A pending read of standard input would block an orderly shutdown.
-    runtime.shutdown_background();
-    outcome
-}
-
-fn server_runtime() -> std::io::Result<Runtime> {
-    threaded_runtime(std::thread::available_parallelism().map_or(2, |cores| cores.get().min(4)))
-}
-
-fn threaded_runtime(workers: usize) -> std::io::Result<Runtime> {
-    Builder::new_multi_thread()
-        .worker_threads(workers)
-        .thread_stack_size(THREAD_STACK_BYTES)
-        .max_blocking_threads(DISK_THREADS)
-        .enable_all()
-        .build()
 }

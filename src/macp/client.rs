@@ -4,19 +4,20 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use backon::{ConstantBuilder, Retryable};
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::sync::Semaphore;
 use tokio::time::timeout;
 use tokio_stream::StreamExt;
 use tonic::metadata::{Ascii, MetadataMap, MetadataValue};
-use tonic::{Request, Response, Status, Streaming};
+use tonic::{Request, Response, Status};
 
 use super::connections::{Connections, Dial, Stub};
 use super::error::{Code, Result, RuntimeError};
 use super::settings::{Location, Settings};
+use super::streams::{SessionWatch, Subscription, next_envelope, subscription};
 use crate::model::keys::{Keyring, Published};
 use crate::os::clock;
 use crate::wire;
-use crate::wire::pb::{self, Ack, Envelope, SessionMetadata, stream_session_response};
+use crate::wire::pb::{self, Ack, Envelope, SessionMetadata};
 
 /// Tells a runtime that we host which session to bring back from disk.
 pub const SESSION_HEADER: &str = "macp-mcp-session";
@@ -361,62 +362,9 @@ impl Client {
     }
 }
 
-pub(crate) struct Subscription {
-    stream: Streaming<pb::StreamSessionResponse>,
-    /// Until our half ends too, the stream keeps its place on the connection.
-    _sending: tokio::sync::mpsc::Sender<pb::StreamSessionRequest>,
-    _slot: OwnedSemaphorePermit,
-}
-
-impl Subscription {
-    pub async fn next(&mut self) -> Result<Option<Envelope>> {
-        next_envelope(&mut self.stream).await
-    }
-}
-
-pub(crate) struct SessionWatch {
-    stream: Streaming<pb::WatchSessionsResponse>,
-    _slot: OwnedSemaphorePermit,
-}
-
-impl SessionWatch {
-    /// `None` once the stream is lost.
-    pub async fn next(&mut self) -> Option<SessionMetadata> {
-        loop {
-            let event = self.stream.message().await.ok()??.event;
-            if let Some(session) = event.and_then(|event| event.session) {
-                return Some(session);
-            }
-        }
-    }
-}
-
 fn revoked(headers: &MetadataMap) -> Vec<String> {
     let names = headers.get(REVOKED_HEADER).and_then(|names| names.to_str().ok());
     names.unwrap_or_default().split_whitespace().map(str::to_owned).collect()
-}
-
-fn subscription(session_id: &str, skip: u64) -> pb::StreamSessionRequest {
-    pb::StreamSessionRequest {
-        envelope: None,
-        subscribe_session_id: session_id.to_owned(),
-        after_sequence: skip,
-    }
-}
-
-async fn next_envelope(
-    stream: &mut Streaming<pb::StreamSessionResponse>,
-) -> Result<Option<Envelope>> {
-    while let Some(frame) = stream.message().await? {
-        match frame.response {
-            Some(stream_session_response::Response::Envelope(envelope)) => {
-                return Ok(Some(envelope));
-            }
-            Some(stream_session_response::Response::Error(error)) => return Err(error.into()),
-            None => {}
-        }
-    }
-    Ok(None)
 }
 
 fn accepted(ack: Option<Ack>) -> Result<Ack> {

@@ -6,6 +6,7 @@ mod error;
 pub mod launch;
 pub mod session;
 mod settings;
+mod streams;
 
 pub use self::client::{
     Client, KNOWS_HEADER, LISTED_ENDED_SESSIONS, OBSERVER, REVOKED_HEADER, SESSION_HEADER,

@@ -1,5 +1,6 @@
 //! The things that the gate is about: calls, who makes them, who approves them, and how they end.
 
+mod approval;
 mod ballot;
 pub mod call;
 mod caller;

@@ -1,5 +1,6 @@
 //! What happens at a gate, as values, and the sinks that tell people of it.
 
+mod delivery;
 mod desktop;
 mod drift;
 mod drift_note;

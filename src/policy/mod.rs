@@ -6,6 +6,7 @@ mod condition;
 mod facts;
 mod fault;
 mod folder;
+mod glob;
 mod load;
 mod load_server;
 pub mod pins;
@@ -21,14 +22,13 @@ use std::fmt;
 use std::path::PathBuf;
 use std::sync::{Arc, LazyLock};
 
-use wildmatch::WildMatch;
-
 pub use self::changes::NeedsRestart;
 use self::condition::Inside;
 pub use self::condition::{Condition, Failure, Trial, is_under, without_climbing};
 pub use self::facts::Facts;
 pub use self::fault::{Flaw, PolicyFault};
 pub use self::folder::Folder;
+pub use self::glob::Glob;
 pub use self::load::DEFAULT_HOLD_MS;
 pub use self::process::{Launch, Process, is_basic_variable};
 pub use self::runtime::{EMBEDDED_RUNTIME, OtherRuntime};
@@ -121,32 +121,6 @@ pub enum Fit {
     ConditionFalse,
     ConditionFailed(Failure),
     Matches,
-}
-
-/// A whole name, in which only `*` and `?` are special.
-pub struct Glob {
-    text: String,
-    pattern: WildMatch,
-}
-
-impl Glob {
-    pub fn new(text: &str) -> Self {
-        Self { text: text.to_owned(), pattern: WildMatch::new(text) }
-    }
-
-    pub fn matches(&self, name: &str) -> bool {
-        self.pattern.matches(name)
-    }
-
-    pub fn as_str(&self) -> &str {
-        &self.text
-    }
-
-    /// True only if every name that `other` matches is matched by this too.
-    pub fn covers(&self, other: &Glob) -> bool {
-        // Our `?` would match their `*` as a character, though it may stand for many.
-        self.matches(&other.text) && !(self.text.contains('?') && other.text.contains('*'))
-    }
 }
 
 impl Rule {
