@@ -28,6 +28,7 @@ mod pins;
 mod policy_tools;
 mod policy_v2;
 mod receipts;
+mod released;
 mod reload;
 mod remote;
 mod rounds;

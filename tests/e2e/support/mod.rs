@@ -31,6 +31,7 @@ pub const PATIENCE: Duration = Duration::from_secs(120);
 pub struct World {
     folder: tempfile::TempDir,
     env: Vec<(String, String)>,
+    binary: String,
 }
 
 /// How a command ended.
@@ -44,11 +45,16 @@ pub struct Ran {
 impl World {
     /// Its processes use the embedded runtime, unless [`World::connect`] names another.
     pub fn new() -> Self {
-        Self { folder: tempfile::tempdir().unwrap(), env: Vec::new() }
+        Self { folder: tempfile::tempdir().unwrap(), env: Vec::new(), binary: BIN.to_owned() }
     }
 
     pub fn set(&mut self, name: &str, value: impl ToString) {
         self.env.push((name.to_owned(), value.to_string()));
+    }
+
+    /// For its commands from now on.
+    pub fn use_program(&mut self, binary: impl ToString) {
+        self.binary = binary.to_string();
     }
 
     pub fn connect(&mut self, address: impl ToString) {
@@ -68,7 +74,7 @@ impl World {
 
     /// Runs in the world's folder, so files can be named by relative paths.
     pub fn command(&self, args: &[&str]) -> Command {
-        self.program(BIN, args)
+        self.program(&self.binary, args)
     }
 
     pub fn program(&self, program: &str, args: &[&str]) -> Command {
