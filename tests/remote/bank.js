@@ -55,6 +55,8 @@ export class Bank {
   ];
   /** Unless it gives something, the SDK gets the request. */
   intercept = () => {};
+  /** If set, it is given the `params` of each call that the SDK accepts, and runs in place of the tools. */
+  run;
 
   static async open(test, { style = "stream", tls } = {}) {
     const bank = Object.assign(new Bank(), { style });
@@ -123,7 +125,9 @@ export class Bank {
   #server() {
     const server = (this.latest = new Server({ name: "bank", version: "1.0.0" }, { capabilities: { tools: { listChanged: true } } }));
     server.setRequestHandler(ListToolsRequestSchema, () => ({ tools: this.tools }));
-    server.setRequestHandler(CallToolRequestSchema, async ({ params: { name, arguments: args } }, { signal }) => {
+    server.setRequestHandler(CallToolRequestSchema, async ({ params }, { signal }) => {
+      if (this.run) return this.run(params);
+      const { name, arguments: args } = params;
       if (name === "pay") return this.paid.push(args), textResult(`paid ${args.amount}`);
       if (name !== "linger") return textResult(args?.bytes ? "x".repeat(args.bytes) : "balance 7");
       const at = this.lingering.push("running") - 1;

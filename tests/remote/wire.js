@@ -24,6 +24,8 @@ export class Wire {
     this.child.stdin.on("error", () => {});
     this.exited.then(() => this.#waiting.forEach(({ reject }) => reject(new Error(`it exited: ${this.stderr}`))));
     createInterface(this.child.stdout).on("line", (line) => {
+      // A kill may have torn the last line.
+      if (this.child.killed && this.child.stdout.readableEnded) return;
       this.lines.push(line);
       const { id, method, params, ...reply } = JSON.parse(line);
       if (method && id !== undefined) this.send({ id, result: this.onRequest(method, params) });
