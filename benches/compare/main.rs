@@ -4,6 +4,7 @@
 //! pick parts by name.
 
 mod gateway;
+mod held;
 mod http;
 mod limits;
 mod pipe;
@@ -20,7 +21,7 @@ fn main() {
     let twin =
         std::env::var("MACP_MCP_TWIN").expect("MACP_MCP_TWIN names the Python twin's macp-mcp");
     let wanted: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
-    let parts: [(&str, &dyn Fn()); 17] = [
+    let parts: [(&str, &dyn Fn()); 18] = [
         ("relay", &|| relay::compare(&twin)),
         ("remote", &remote::compare),
         ("gateway", &gateway::compare),
@@ -31,7 +32,8 @@ fn main() {
         ("rules", &scaling::rules),
         ("conditions", &limits::conditions),
         ("stored", &limits::stored),
-        ("held", &scaling::held),
+        ("held", &held::held),
+        ("crowd", &held::crowd),
         ("finished", &scaling::finished),
         ("soak", &scaling::soak),
         ("idle", &scaling::idle),

@@ -26,12 +26,12 @@ pub fn request(id: usize, method: &str, params: &str) -> String {
 impl Pipe {
     /// Returns once `initialize` is answered.
     pub fn open(command: &mut Command) -> Self {
-        let mut child = command
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .stderr(Stdio::null())
-            .spawn()
-            .unwrap();
+        Self::open_with(command, Stdio::null())
+    }
+
+    pub fn open_with(command: &mut Command, stderr: Stdio) -> Self {
+        let mut child =
+            command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(stderr).spawn().unwrap();
         let output = BufReader::with_capacity(1 << 20, child.stdout.take().unwrap());
         let mut pipe =
             Self { input: child.stdin.take(), child, output, line: Vec::new(), last_id: 0 };

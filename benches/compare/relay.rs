@@ -53,7 +53,7 @@ pub fn compare(twin: &str) {
     let [_, floor, ours, audited, twins] = figures.map(|figure| figure[0] - figures[0][0]);
     at_least("added latency, twin / ours", twins / ours, 20.0);
     at_most("added latency, ours / floor", ours / floor, 1.5);
-    at_most("added latency, ours with v2 and audit / floor", audited / floor, 3.0);
+    at_most("added latency, ours with v2 and audit / floor", audited / floor, 2.0);
     at_most("5 MiB result, ours / floor", figures[2][2] / figures[1][2], 2.0);
     println!(
         "  idle memory in MiB: ours {ours_mib:.1}, with v2 and audit {audited_mib:.1}, twin {twin_mib:.1}"

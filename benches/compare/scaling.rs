@@ -1,6 +1,5 @@
 //! Our own cost at a usual size and at ten times that.
 
-use std::collections::HashSet;
 use std::thread::sleep;
 use std::time::Duration;
 
@@ -8,7 +7,7 @@ use serde_json::json;
 
 use crate::pipe::{Pipe, call};
 use crate::sessions::instant_approver;
-use crate::support::{BIN, Grpc, Served, World, merged, policy_v1, policy_v2};
+use crate::support::{BIN, Served, World, merged, policy_v1, policy_v2};
 use crate::{at_most, median, milliseconds, resident_mib};
 
 fn in_memory() -> (World, Served) {
@@ -57,41 +56,6 @@ pub fn rules() {
         );
     }
     at_most("µs that 1,000 rules add to one", latencies[2] - latencies[0], 100.0);
-}
-
-pub fn held() {
-    for count in [1000, 10_000] {
-        let (world, runtime) = in_memory();
-        let mut gate = Pipe::open(&mut world.gate_command(&policy_v1(json!({})), &[]));
-        let (mut grpc, before) = (Grpc::connect(&runtime.address), resident_mib(gate.pid()));
-        let hold = milliseconds(|| {
-            (0..count).for_each(|n| gate.send(&call("write_note", json!({"text": n.to_string()}))));
-            while grpc
-                .sessions()
-                .iter()
-                .filter(|session| !session.participant_activity.is_empty())
-                .count()
-                < count
-            {
-                sleep(Duration::from_millis(100));
-            }
-        });
-        sleep(Duration::from_secs(3));
-        let (each_kib, runtime_mib) = (
-            (resident_mib(gate.pid()) - before) * 1024.0 / count as f64,
-            resident_mib(runtime.pid()),
-        );
-        let release = milliseconds(|| {
-            grpc.approve_all("alice");
-            (0..count).for_each(|_| gate.receive());
-        });
-        let notes = std::fs::read_to_string(world.path("notes.txt")).unwrap();
-        let (runs, distinct) = (notes.lines().count(), notes.lines().collect::<HashSet<_>>().len());
-        println!(
-            "  {count} calls: held in {hold:.0} ms, approved and run in {release:.0} ms; {runs} runs of {distinct} calls; runtime {runtime_mib:.0} MiB"
-        );
-        at_most("the gate's KiB for each held call", each_kib, 50.0);
-    }
 }
 
 pub fn finished() {
