@@ -18,7 +18,7 @@ jobs:
     steps:
       - uses: actions/checkout@v4
         with:
-          # `cargo install --git` cannot fetch from a shallow clone.
+          # `cargo install --git` cannot fetch from a shallow clone, and one suite builds the last release.
           fetch-depth: 0
       - uses: dtolnay/rust-toolchain@1.95.0
         with:
@@ -44,7 +44,10 @@ jobs:
     steps:
       - uses: actions/checkout@v4
       - uses: dtolnay/rust-toolchain@1.95.0
+        with:
+          components: clippy
       - uses: Swatinem/rust-cache@v2
+      - run: cargo clippy --locked --lib --bins --tests -- -D warnings
       - run: cargo run --locked -- demo
 
   typescript-twin:

@@ -12,19 +12,27 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        # The oldest Ubuntu runners, because a binary needs the glibc that it was built on.
-        os: [ubuntu-22.04, ubuntu-22.04-arm, macos-latest, windows-latest]
+        include:
+          # In an older system than the runner's, because a binary needs the glibc that it was built on.
+          - { os: ubuntu-24.04, container: "ubuntu:22.04" }
+          - { os: ubuntu-24.04-arm, container: "ubuntu:22.04" }
+          - { os: macos-latest }
+          - { os: windows-latest }
     runs-on: ${{ matrix.os }}
+    container: ${{ matrix.container }}
     timeout-minutes: 60
     defaults:
       run:
         shell: bash
     steps:
+      - if: matrix.container
+        run: apt-get update && apt-get install -y --no-install-recommends build-essential ca-certificates curl git python3-pip
       - uses: actions/checkout@v4
       - name: The tag must name the crate's version
         run: grep -Fx "version = \"${GITHUB_REF_NAME#v}\"" Cargo.toml
       - uses: dtolnay/rust-toolchain@1.95.0
-      - uses: actions/setup-python@v5
+      - if: ${{ !matrix.container }}
+        uses: actions/setup-python@v5
         with:
           python-version: "3.11"
       - run: pip install --constraint tests/requirements.txt maturin
