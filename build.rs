@@ -17,7 +17,8 @@ fn main() -> Result<()> {
 
     let imports = env::var("DEP_MACP_PROTO_PROTO_DIR")?;
     let files = protox::compile(["macp_mcp.proto"], ["proto", &imports])?;
-    tonic_prost_build::configure().build_server(false).compile_fds(files)?;
+    let client = tonic_prost_build::configure().build_server(false);
+    client.codec_path("crate::wire::SmallBuffers").compile_fds(files)?;
 
     write(&out.join("tools.rs"), &tool_types("contract/tools.json", &["Input", "Output"])?)?;
     write(&out.join("approver.rs"), &tool_types("contract/approver.json", &["Input"])?)?;

@@ -10,13 +10,12 @@ use macp_runtime::pb::stream_session_response::Response as Reply;
 use macp_runtime::pb::{Envelope, StreamSessionRequest, StreamSessionResponse};
 use tokio::sync::watch;
 use tonic::body::Body;
-use tonic::codec::{BufferSettings, Codec};
 use tonic::codegen::http;
 use tonic::server::Grpc;
 use tonic::{Request, Response, Status, Streaming};
-use tonic_prost::{ProstDecoder, ProstEncoder};
 
 use super::Host;
+use crate::wire::SmallBuffers;
 
 /// Answers a `StreamSession` that only subscribes to `id`. The caller has checked who may read it.
 pub async fn serve(
@@ -30,7 +29,7 @@ pub async fn serve(
         let follower = Follower { host, id, requests, grown, place: Place::Unasked };
         std::future::ready(Ok(Response::new(follower.replies())))
     });
-    Grpc::new(SmallBuffers).streaming(follow, request).await
+    Grpc::new(SmallBuffers::default()).streaming(follow, request).await
 }
 
 struct Follower {
@@ -101,29 +100,5 @@ impl Follower {
         // An evicted session's log reads as empty.
         runtime.registry.get_shared(&self.id).await.ok_or_else(gone)?;
         Ok((batch.map_err(|_| gone())?, has_ended))
-    }
-}
-
-/// The usual codec takes 16 KiB for each stream before it has anything to say.
-struct SmallBuffers;
-
-impl SmallBuffers {
-    fn settings() -> BufferSettings {
-        BufferSettings::new(128, 32 << 10)
-    }
-}
-
-impl Codec for SmallBuffers {
-    type Encode = StreamSessionResponse;
-    type Decode = StreamSessionRequest;
-    type Encoder = ProstEncoder<Self::Encode>;
-    type Decoder = ProstDecoder<Self::Decode>;
-
-    fn encoder(&mut self) -> Self::Encoder {
-        ProstEncoder::new(Self::settings())
-    }
-
-    fn decoder(&mut self) -> Self::Decoder {
-        ProstDecoder::new(Self::settings())
     }
 }

@@ -46,6 +46,8 @@ const OWNER_LOCK: &str = "owner.lock";
 const SWEEP_EVERY: Duration = Duration::from_secs(10);
 /// While ended sessions have memory to give up.
 const TIDY_EVERY: Duration = Duration::from_secs(1);
+/// A sweep visits every session, so at a fixed pace its share of the time would grow with them.
+const PAUSE_FOR_EACH_SESSION: Duration = Duration::from_micros(500);
 
 pub struct Host {
     runtime: Arc<Runtime>,
@@ -144,7 +146,8 @@ impl Host {
             if !self.residents.tidy().await {
                 let _ = tokio::time::timeout(SWEEP_EVERY, self.storage.ended.notified()).await;
             }
-            sleep(TIDY_EVERY).await;
+            let sessions = self.runtime.registry.sessions.read().await.len();
+            sleep(TIDY_EVERY.max(PAUSE_FOR_EACH_SESSION * sessions as u32)).await;
         }
     }
 }

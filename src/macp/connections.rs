@@ -64,6 +64,7 @@ impl Connections {
         loop {
             let free = connections
                 .iter()
+                .rev()
                 .find_map(|(stub, slots)| Some((stub, slots.clone().try_acquire_owned().ok()?)));
             if let Some((stub, slot)) = free {
                 return Ok((stub.clone(), slot));

@@ -13,7 +13,7 @@ use tonic_build::{CodeGenBuilder, manual};
 pub fn configure() -> Builder {
     Builder {
         config: prost_build::Config::new(),
-        services: Services { client: true, server: true },
+        services: Services { client: true, server: true, codec: "tonic_prost::ProstCodec".to_owned() },
         descriptor_path: None,
     }
 }
@@ -32,6 +32,11 @@ impl Builder {
 
     pub fn build_server(mut self, enable: bool) -> Self {
         self.services.server = enable;
+        self
+    }
+
+    pub fn codec_path(mut self, path: impl AsRef<str>) -> Self {
+        self.services.codec = path.as_ref().to_owned();
         self
     }
 
@@ -60,6 +65,7 @@ impl Builder {
 struct Services {
     client: bool,
     server: bool,
+    codec: String,
 }
 
 impl prost_build::ServiceGenerator for Services {
@@ -67,7 +73,7 @@ impl prost_build::ServiceGenerator for Services {
         let service = proto
             .methods
             .iter()
-            .map(method)
+            .map(|proto| method(proto, &self.codec))
             .fold(manual::Service::builder(), manual::ServiceBuilder::method)
             .name(&proto.proto_name)
             .package(&proto.package)
@@ -84,14 +90,14 @@ impl prost_build::ServiceGenerator for Services {
     }
 }
 
-fn method(proto: &prost_build::Method) -> manual::Method {
+fn method(proto: &prost_build::Method, codec: &str) -> manual::Method {
     let path = |ty: &str| if ty.starts_with("::") { ty.to_owned() } else { format!("super::{ty}") };
     let mut method = manual::Method::builder()
         .name(&proto.name)
         .route_name(&proto.proto_name)
         .input_type(path(&proto.input_type))
         .output_type(path(&proto.output_type))
-        .codec_path("tonic_prost::ProstCodec");
+        .codec_path(codec);
     if proto.client_streaming {
         method = method.client_streaming();
     }
