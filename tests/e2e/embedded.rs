@@ -9,6 +9,7 @@ fn start(host: &mut Host) -> Value {
         .clone()
 }
 
+#[cfg(unix)]
 fn resolve(host: &mut Host, id: &Value) {
     host.tool("propose", json!({"session_id": id, "proposal_id": "p", "option": "o"}));
     host.tool(

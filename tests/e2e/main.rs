@@ -1,6 +1,7 @@
 //! The built binary, driven over stdio against the real runtime. One test binary keeps builds short.
 #![cfg(feature = "embedded")]
 
+#[cfg_attr(not(unix), allow(dead_code, reason = "the tests for Unix use the rest"))]
 mod support;
 
 #[cfg(unix)]
