@@ -9,6 +9,8 @@ use serde_json::Value;
 fn library() -> PathBuf {
     let mut cargo = Command::new(env!("CARGO"));
     cargo.args(["test", "--offline", "--no-run", "--test=misuse", "--message-format=json"]);
+    cargo.args(cfg!(not(debug_assertions)).then_some("--release"));
+    cargo.args(cfg!(not(feature = "embedded")).then_some("--no-default-features"));
     // Build scripts watch these, which cargo sets for a test alone.
     let of_this_test = ["CARGO_PKG_", "CARGO_MANIFEST_", "OUT_DIR"];
     for (name, _) in std::env::vars_os() {

@@ -93,13 +93,14 @@ pub async fn stop(folder: &RuntimeFolder) -> io::Result<bool> {
     let Some(announcement) = folder.announcement() else { return Ok(false) };
     // Keeps waiting clients from starting the next runtime before this one is seen to be gone.
     let _only_starter = folder.try_lock(START_LOCK)?;
-    let was_running = folder.connect().await.is_some();
+    // On Windows, a connection waits for a runtime that is stuck.
+    let was_running = !matches!(timeout(HANDOVER, folder.connect()).await, Ok(None));
     match fs::remove_file(folder.announcement_file()) {
         Err(error) if error.kind() != io::ErrorKind::NotFound => return Err(error),
         _ => {}
     }
     // A connection makes it look at once.
-    let _ = os::connect_local(&announcement.address).await;
+    let _ = timeout(CHECK_EVERY, os::connect_local(&announcement.address)).await;
     if own(folder, false).await.is_err() {
         os::write_private(&folder.announcement_file(), &serde_json::to_vec(&announcement)?)?;
         return Err(io::Error::other(format!(

@@ -99,6 +99,15 @@ impl Follower {
         let batch = runtime.get_session_envelopes_after(&self.id, sent).await;
         // An evicted session's log reads as empty.
         runtime.registry.get_shared(&self.id).await.ok_or_else(gone)?;
-        Ok((batch.map_err(|_| gone())?, has_ended))
+        Ok((batch.map_err(|_| no_history())?, has_ended))
     }
+}
+
+/// With the runtime's own code, upon which a client turns to the receipt.
+fn no_history() -> Status {
+    let mut status =
+        Status::failed_precondition("the session's history was compacted, or cannot be read");
+    let code = "HISTORY_UNAVAILABLE".parse().expect("it is printable");
+    status.metadata_mut().insert("macp-error-code", code);
+    status
 }

@@ -92,8 +92,8 @@ impl Front {
         let mut followed = None;
         if let Some(id) = &session {
             host.residents.restore(id).await;
-            // The runtime words every refusal.
-            if method == "StreamSession" && can_read(&host, &server, id, request.headers()).await {
+            // The runtime words its own refusal.
+            if method == "StreamSession" && can_read(&server, id, request.headers()).await {
                 followed = Some(id);
             }
         }
@@ -166,12 +166,11 @@ impl Service<Request<Body>> for Front {
     }
 }
 
-/// Whether the runtime would show this client the session, and has its history.
-async fn can_read(host: &Host, server: &MacpServer, id: &str, headers: &HeaderMap) -> bool {
+/// Whether the runtime would show this client the session.
+async fn can_read(server: &MacpServer, id: &str, headers: &HeaderMap) -> bool {
     let mut request = tonic::Request::new(GetSessionRequest { session_id: id.to_owned() });
     *request.metadata_mut() = MetadataMap::from_headers(headers.clone());
     server.get_session(request).await.is_ok()
-        && host.runtime.get_session_envelopes_after(id, u64::MAX - 1).await.is_ok()
 }
 
 /// The runtime's own, and those that approvers have enrolled.

@@ -60,7 +60,9 @@ fn write_whole(path: &Path, contents: &[u8], like: Option<fs::Metadata>) -> io::
         file.as_file().set_permissions(like.permissions())?;
     }
     file.as_file().sync_all()?;
-    file.persist(path)?;
+    // On Windows, `persist` fails while anyone reads the old file.
+    let (_, written) = file.keep()?;
+    fs::rename(&written, path).inspect_err(|_| _ = fs::remove_file(&written))?;
     sync_folder(folder)
 }
 

@@ -3,7 +3,8 @@ use std::io;
 use std::path::Path;
 use std::time::Duration;
 
-use process_wrap::tokio::{ChildWrapper, CommandWrap, JobObject};
+use process_wrap::tokio::{ChildWrapper, CommandWrap, JobObject, KillOnDrop};
+use same_file::Handle;
 use tokio::net::windows::named_pipe::{
     ClientOptions, NamedPipeClient, NamedPipeServer, ServerOptions,
 };
@@ -61,15 +62,15 @@ pub fn is_another_users(_: &fs::Metadata) -> bool {
     false
 }
 
-/// There is no stable call for a file's identity.
-pub fn is_same_file(one: &fs::Metadata, other: &fs::Metadata) -> bool {
-    one.created().ok() == other.created().ok()
+/// Whether `path` still names this open file.
+pub fn is_at(file: &File, path: &Path) -> io::Result<bool> {
+    Ok(Handle::from_file(file.try_clone()?)? == Handle::from_path(path)?)
 }
 
 /// A handle that is open for appending has no right to do that, so it takes another.
 pub fn shorten(file: &File, path: &Path, length: u64) -> io::Result<()> {
     let writable = OpenOptions::new().write(true).open(path)?;
-    match is_same_file(&writable.metadata()?, &file.metadata()?) {
+    match is_at(file, path)? {
         true => writable.set_len(length),
         false => Err(io::Error::other(format!("{} has been replaced", path.display()))),
     }
@@ -112,8 +113,9 @@ pub fn service_termination(
     termination()
 }
 
+/// The job ends with its handle, and so also with a gate that is terminated.
 pub fn as_process_tree(command: &mut CommandWrap) {
-    command.wrap(JobObject);
+    command.wrap(KillOnDrop).wrap(JobObject);
 }
 
 /// There is no polite signal here: closing its input was the request.

@@ -151,6 +151,22 @@ fn a_commitment_outlives_compaction_and_eviction() {
 }
 
 #[test]
+fn a_session_that_a_stock_runtime_has_compacted_says_so_in_ours() {
+    let mut world = World::new();
+    let stock =
+        StockRuntime::start(&mut world, StockOptions { durable: true, ..Default::default() });
+    let (id, hash) = resolved(&mut world.server("lead"));
+    drop(stock);
+    std::fs::create_dir(world.path("ours")).unwrap();
+    std::fs::rename(world.path("stock"), world.path("ours/data")).unwrap();
+    let ours = Served::start(&world, "127.0.0.1:0", &["--dev", "--data", "ours"]);
+    world.connect(&ours.address);
+    let (mut lead, session) = (world.server("lead"), json!({"session_id": id}));
+    assert_has(refusal(&lead.call("get_session", session.clone())), "HISTORY_UNAVAILABLE");
+    assert_eq!(lead.tool("get_commitment", session)["commitment_hash"], hash);
+}
+
+#[test]
 fn tls_and_tokens_work_with_a_private_ca_and_with_system_roots() {
     let (mut world, tls) = (World::new(), Tls::new());
     let ca = world.write("ca.pem", &tls.ca);

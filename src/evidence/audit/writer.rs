@@ -248,7 +248,7 @@ impl Log {
 impl Tail {
     fn check_place(&self, file: &File) -> io::Result<()> {
         let (path, open) = (&self.part.path, file.metadata()?);
-        let is_in_place = path.metadata().is_ok_and(|found| os::is_same_file(&found, &open));
+        let is_in_place = os::is_at(file, path).unwrap_or(false);
         match is_in_place && open.len() == self.bytes {
             true => Ok(()),
             false => Err(io::Error::other(format!(
