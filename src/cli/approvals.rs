@@ -153,7 +153,9 @@ pub async fn run(mut args: Args) -> Outcome {
 fn say_none_wait(approver: &Approver) {
     say_line(format!("No calls are waiting for {}.", approver.name()));
     if super::settings().is_ok_and(|it| matches!(it.runtime, Location::Embedded { .. })) {
-        super::mention_gateway(|_| "to ask it, set MACP_RUNTIME_TARGET and MACP_AUTH_TOKEN".into());
+        super::mention_gateway(|_| {
+            "to ask it, set MACP_RUNTIME_TARGET to its HOST:PORT, MACP_AUTH_TOKEN to an approver's token, and MACP_ALLOW_INSECURE=1 if it has no certificate".into()
+        });
     }
 }
 

@@ -1,7 +1,7 @@
 //! The first screen of help, and the man pages.
 
-use std::io;
 use std::path::Path;
+use std::{fs, io};
 
 use clap::Command;
 use clap_mangen::Man;
@@ -46,16 +46,23 @@ Usage: macp-mcp [COMMAND]   With none, it serves the eight MACP tools on stdio.
 }
 
 pub fn write_man_pages(program: Command, folder: &Path) -> io::Result<()> {
-    fn write(command: &Command, folder: &Path) -> io::Result<()> {
-        let page =
-            Man::new(command.clone()).source(concat!("macp-mcp ", env!("CARGO_PKG_VERSION")));
-        // An empty date would be left out, and the footer would move into its place.
-        page.date(" ").manual("macp-mcp manual").generate_to(folder)?;
-        let mut shown = command.get_subcommands().filter(|it| !it.is_hide_set());
-        shown.try_for_each(|it| write(it, folder))
-    }
     let mut program = program.disable_help_subcommand(true).after_help(ENVIRONMENT);
     program.build();
-    std::fs::create_dir_all(folder)?;
-    write(&program, folder)
+    fs::create_dir_all(folder)?;
+    write_with_subcommands(program, folder)
+}
+
+fn write_with_subcommands(mut command: Command, folder: &Path) -> io::Result<()> {
+    for subcommand in command.get_subcommands().filter(|it| !it.is_hide_set()) {
+        write_with_subcommands(subcommand.clone(), folder)?;
+    }
+    // The library's own synopsis leaves out each option's value.
+    let usage = command.render_usage().to_string().replacen("Usage: ", "", 1);
+    let page = Man::new(command.override_usage(usage)).manual("macp-mcp manual");
+    // An empty date would be left out, and the footer would move into its place.
+    let page = page.date(" ").source(concat!("macp-mcp ", env!("CARGO_PKG_VERSION")));
+    let mut roff = Vec::new();
+    page.render(&mut roff)?;
+    let roff = String::from_utf8_lossy(&roff).replace(".SH EXTRA\nEnvironment:", ".SH ENVIRONMENT");
+    fs::write(folder.join(page.get_filename()), roff)
 }

@@ -34,7 +34,7 @@ pub async fn tell_gates(file: &Path, json: bool) -> Outcome {
         say_json(&reports.iter().map(with_gate).collect::<Vec<_>>())?;
     } else if reports.is_empty() {
         say_line(format!(
-            "{} is valid, and none of your gates runs on it. The next to start will read it.",
+            "{} is valid, and none of your gates runs on it. The next to start will read it. A gate from before an upgrade may not be seen: restart its host.",
             file.display()
         ));
     } else {

@@ -7,3 +7,5 @@ pub mod init;
 pub mod login;
 pub mod offer;
 pub mod registered;
+
+pub use self::hosts::is_same_path;

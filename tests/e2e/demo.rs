@@ -70,4 +70,7 @@ fn every_man_page_has_the_programs_name_and_version_in_its_footer() {
         let title = format!(".TH {name} 1 \" \" \"macp-mcp {}\" ", env!("CARGO_PKG_VERSION"));
         assert_has(&std::fs::read_to_string(page.path()).unwrap(), &title);
     }
+    let gate = std::fs::read_to_string(world.path("pages/macp-mcp-gate.1")).unwrap();
+    assert_has(&gate, ".SH ENVIRONMENT");
+    assert_has(gate.split(".SH DESCRIPTION").next().unwrap(), "policy <FILE>");
 }

@@ -349,6 +349,12 @@ fn after_apply_no_command_needs_to_be_told_the_policy() {
     let said = world.run(&["explain", "write_note"]).success();
     assert!(said.starts_with("notes/write_note: approve") && !said.contains("mail/"), "{said}");
     assert_has(&said, " rules     skipped: they are for other servers or tools");
+    assert_has(&world.run(&["doctor"]).stderr, "home/gate.json");
+    world.write("gate.json", "{}");
+    assert_has(
+        &world.run(&["reload"]).failure(2),
+        "this folder has a gate.json, and there is also",
+    );
 }
 
 #[test]
