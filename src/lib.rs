@@ -22,7 +22,7 @@
 //! # Ok(())
 //! # }
 //! ```
-#![warn(missing_docs)]
+#![cfg_attr(not(fuzzing), warn(missing_docs))]
 // Without the runtime's crates, the commands that use some shared code are gone.
 #![cfg_attr(not(feature = "embedded"), allow(dead_code, unused_imports))]
 
@@ -81,11 +81,21 @@ pub use model::call::{Call, CallError, context_id};
 pub use model::commitment::commitment_hash;
 pub use model::tally::{Approval, ApprovalError, Mode, Tally};
 
-/// What the fuzz target needs to see.
+/// What the targets in `fuzz/` need to see.
 #[cfg(fuzzing)]
 #[doc(hidden)]
 pub mod fuzzing {
-    pub use crate::gate::classify::{CallRequest, Frame, Judgement, judge};
-    pub use crate::model::Caller;
-    pub use crate::policy::{Policy, Seen};
+    pub use crate::approver::{answer, diff, fields};
+    pub use crate::evidence::{audit, receipt};
+    pub use crate::gate::classify;
+    pub use crate::model::{Caller, commitment, keys, poll, signature, tally};
+    pub use crate::policy::{Effect, Facts, Fit, Policy, Seen, Trial};
+    pub use crate::serve::Message;
+    pub use crate::setup::{Document, HostFile, Syntax};
+    pub use crate::transport::{Event, Events, lines, mirrors};
+    pub use crate::wire::{PROPOSAL_ID, bearer, json, jsonrpc, pb};
+
+    pub mod text {
+        pub use crate::text::*;
+    }
 }

@@ -26,6 +26,8 @@ use tokio::time::{sleep, timeout};
 
 pub use self::agents::AgentLimits;
 use self::agents::Agents;
+#[cfg(fuzzing)]
+pub use self::agents::message::Message;
 use self::certificate::Certificate;
 use self::health::Health;
 use self::lobby::Lobby;

@@ -9,3 +9,6 @@ pub mod offer;
 pub mod registered;
 
 pub use self::hosts::is_same_path;
+
+#[cfg(fuzzing)]
+pub use self::hosts::{Document, HostFile, Syntax};

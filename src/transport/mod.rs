@@ -16,6 +16,8 @@ use std::io;
 
 pub use self::budget::{Allowance, Budget, Charge, charged_bytes};
 pub use self::child::{ChildProcess, EXIT_WHEN_ASKED, LAST_WORDS};
+#[cfg(fuzzing)]
+pub use self::http::events::{Event, Events};
 pub use self::http::{RemoteServer, mirrors};
 use self::lines::Outlet;
 pub use self::mcp_client::{McpClient, RequestError};

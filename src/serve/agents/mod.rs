@@ -4,7 +4,7 @@
 
 mod body;
 mod exchanges;
-mod message;
+pub(super) mod message;
 mod pass;
 mod quarters;
 mod rejection;

@@ -16,6 +16,8 @@ mod remote;
 mod unwrap;
 
 pub use self::backup::{Backup, Undone};
+#[cfg(fuzzing)]
+pub use self::document::Syntax;
 pub use self::document::{Document, verbatim};
 pub use self::entry::Entry;
 pub use self::file::{HostFile, HostFileError};

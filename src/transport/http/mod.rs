@@ -2,7 +2,7 @@
 
 mod body;
 mod endpoint;
-mod events;
+pub(super) mod events;
 mod exchange;
 mod failure;
 mod handshake;

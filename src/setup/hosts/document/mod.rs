@@ -55,7 +55,7 @@ impl Document {
         Self::parse(text, syntax).expect("both are valid")
     }
 
-    pub(super) fn parse(text: &str, syntax: Syntax) -> Result<Self, SyntaxError> {
+    pub fn parse(text: &str, syntax: Syntax) -> Result<Self, SyntaxError> {
         let (parsed, syntax) = match syntax {
             Syntax::Json => (Jsonc::parse(text).map(Self::Json), "JSON"),
             Syntax::Toml => (Toml::parse(text).map(Self::Toml), "TOML"),
@@ -66,7 +66,7 @@ impl Document {
         })
     }
 
-    pub(super) fn value(&self) -> Value {
+    pub fn value(&self) -> Value {
         match self {
             Self::Json(json) => json.value(),
             Self::Toml(toml) => toml.value(),

@@ -1,10 +1,4 @@
 //! Whatever the classifier lets through without approval, no lenient server reads as a gated call.
-//!
-//! ```sh
-//! mkdir -p fuzz/corpus/classify
-//! cargo fuzz run --dev -s none classify fuzz/corpus/classify fuzz/seeds -- \
-//!     -dict=fuzz/classify.dict -max_len=512 -max_total_time=600
-//! ```
 #![no_main]
 
 mod lenient;
@@ -12,7 +6,8 @@ mod lenient;
 use std::path::Path;
 use std::sync::LazyLock;
 
-use macp_mcp::fuzzing::{CallRequest, Caller, Frame, Judgement, Policy, Seen, judge};
+use macp_mcp::fuzzing::classify::{CallRequest, Frame, Judgement, judge};
+use macp_mcp::fuzzing::{Caller, Policy, Seen};
 
 const GATED_TOOL: &str = "write";
 const MAX_NESTING: usize = 256;
