@@ -7,7 +7,7 @@ use super::rejection::Rejection;
 use crate::gate::classify::{Frame, Malformed};
 use crate::transport::lines;
 use crate::transport::mirrors::{self, METHOD, Mirrors, NAME, VERSION};
-use crate::wire::json::{self, Object};
+use crate::wire::json::{self, MAX_SAFE_INTEGER, Object};
 use crate::wire::jsonrpc::{ErrorCode, Id, Waiter};
 use crate::wire::mcp::{self, CAPABILITIES_KEY, GREETED_REVISIONS, STATELESS_REVISION};
 
@@ -73,16 +73,17 @@ impl Message {
         let tool = json::get_in(&self.line, &["params", "name"])
             .and_then(json::string)
             .unwrap_or_default();
-        let expected = tools.headers(&tool, &self.line);
-        // An integer may be written as 42 or as 42.0.
-        let number = |it: Option<&HeaderValue>| it?.to_str().ok()?.parse::<f64>().ok();
-        let differs = |name: &&HeaderName| {
+        // An integer may be written as 42 or as 42.0. Larger ones can differ and be the same double.
+        let number =
+            |text: &str| text.parse::<f64>().ok().filter(|it| it.abs() <= MAX_SAFE_INTEGER);
+        let differs = |(name, argument): &(&HeaderName, &str)| {
+            let given = headers.get(*name).and_then(|it| number(it.to_str().ok()?));
             let is_same_number = headers.get_all(*name).iter().count() == 1
-                && number(headers.get(*name))
-                    .is_some_and(|given| Some(given) == number(expected.get(*name)));
-            !agrees(headers, name, expected.get(*name)) && !is_same_number
+                && given.is_some_and(|given| Some(given) == number(argument));
+            !agrees(headers, name, mirrors::mirrored(argument).as_ref()) && !is_same_number
         };
-        tools.names(&tool).find(differs).map_or(Ok(()), |name| Err(mismatch(name)))
+        let odd = tools.arguments(&tool, &self.line).find(differs);
+        odd.map_or(Ok(()), |(name, _)| Err(mismatch(name)))
     }
 }
 
@@ -132,5 +133,31 @@ fn check_headers(
             Err(Rejection::bad(ErrorCode::MethodNotFound, "that revision has no initialize"))
         }
         _ => Ok(is_stateless),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn passes(argument: &str, header: &str) -> bool {
+        let schema = json!({"properties": {"a": {"type": "integer", "x-mcp-header": "A"}}});
+        let page = json!({"result": {"tools": [{"name": "t", "inputSchema": schema}]}});
+        let mut tools = Mirrors::default();
+        tools.note_page(&page.to_string(), |_, why| panic!("{why}"));
+        let call = r#"{"id":1,"method":"tools/call","params":{"name":"t"}}"#;
+        let call = json::set_in(call, &["params", "arguments", "a"], argument);
+        let name = HeaderName::from_static("mcp-param-a");
+        let headers = HeaderMap::from_iter([(name, header.parse().unwrap())]);
+        let message = Message::read(call.into(), &headers, 8).ok().unwrap();
+        message.check_parameters(&headers, &tools).is_ok()
+    }
+
+    #[test]
+    fn only_a_number_that_a_double_holds_may_be_spelled_otherwise_in_its_header() {
+        assert!(passes("42", "42.0") && passes("42.0", "42") && !passes("42", "43"));
+        assert!(passes("9007199254740993", "9007199254740993"));
+        assert!(!passes("9007199254740993", "9007199254740992"));
+        assert!(passes(r#""007""#, "007") && !passes(r#""007""#, "7"));
     }
 }

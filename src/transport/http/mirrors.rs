@@ -63,6 +63,15 @@ pub fn decoded(value: &HeaderValue) -> Option<String> {
     }
 }
 
+/// The header for an argument, which is JSON text.
+pub fn mirrored(argument: &str) -> Option<HeaderValue> {
+    match json::string(argument) {
+        Some(text) => Some(encoded(&text)),
+        None if argument == "null" || argument.starts_with(['"', '[', '{']) => None,
+        None => Some(encoded(argument)),
+    }
+}
+
 /// Those that every request has.
 pub fn standard(version: &str, method: &str, params: &Object) -> HeaderMap {
     let key = match method {
@@ -81,22 +90,22 @@ impl Mirrors {
     }
 
     pub fn headers(&self, tool: &str, request: &str) -> HeaderMap {
-        let header = |(path, name): &Parameter| {
-            let arguments = json::get_in(request, &["params", "arguments"])?;
-            let value = path.iter().try_fold(arguments, |text, key| json::get_in(text, &[key]))?;
-            let text = match json::string(value) {
-                Some(text) => text,
-                None if value == "null" || value.starts_with(['"', '[', '{']) => return None,
-                None => value.into(),
-            };
-            Some((name.clone(), encoded(&text)))
-        };
-        self.tools.get(tool).into_iter().flatten().filter_map(header).collect()
+        let header = |(name, value): (&HeaderName, _)| Some((name.clone(), mirrored(value)?));
+        self.arguments(tool, request).filter_map(header).collect()
     }
 
-    /// All that a call of `tool` may have.
-    pub fn names(&self, tool: &str) -> impl Iterator<Item = &HeaderName> {
-        self.tools.get(tool).into_iter().flatten().map(|(_, name)| name)
+    /// Each header that a call of `tool` may have, and the JSON text that it repeats.
+    pub fn arguments<'a>(
+        &'a self,
+        tool: &str,
+        request: &'a str,
+    ) -> impl Iterator<Item = (&'a HeaderName, &'a str)> {
+        let argument = |path: &[String]| {
+            let arguments = json::get_in(request, &["params", "arguments"])?;
+            path.iter().try_fold(arguments, |text, key| json::get_in(text, &[key]))
+        };
+        let parameters = self.tools.get(tool).into_iter().flatten();
+        parameters.map(move |(path, name)| (name, argument(path).unwrap_or("null")))
     }
 
     /// Learns from a reply to `tools/list`. If that has invalid tools, it gives the reply without them.

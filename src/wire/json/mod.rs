@@ -14,7 +14,7 @@ pub use self::cursor::{Cursor, items, string};
 pub use self::edit::{remove_in, set_in};
 pub use self::file::{FileError, MAX_FILE_BYTES, parse_file, read_file, read_text};
 pub use self::object::{Object, get_in};
-pub use self::strict::{MAX_NESTING, TextFault, check_text, fold_case, parse};
+pub use self::strict::{MAX_NESTING, MAX_SAFE_INTEGER, TextFault, check_text, fold_case, parse};
 
 /// `text` as a JSON string.
 pub fn quote(text: &str) -> String {
