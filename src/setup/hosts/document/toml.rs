@@ -1,8 +1,11 @@
 //! TOML, whether an entry is a table, an inline table or dotted keys.
 
+use std::ops::Range;
+
 use serde_json::Value as Json;
 use similar::{Algorithm, DiffOp};
-use toml_edit::{DocumentMut, InlineTable, Item, RawString, Table, Value};
+use toml_edit::visit::Visit;
+use toml_edit::{Document, DocumentMut, Formatted, InlineTable, Item, RawString, Table, Value};
 
 /// Below the list and its entries, new tables are inline.
 const HEADED_LEVELS: usize = 2;
@@ -36,6 +39,14 @@ impl Toml {
                 if whole[old].ends_with('\n') {
                     ends[new] = &whole[old][was[old].len()..];
                 }
+            }
+        }
+        // Inside a string, a line's end is a part of the value.
+        let (strings, mut at) = (Strings::of(&edited), 0);
+        for (index, line) in edited.split_inclusive('\n').enumerate() {
+            at += line.len();
+            if strings.0.iter().any(|string| string.start < at && at < string.end) {
+                ends[index] = &line[is[index].len()..];
             }
         }
         if let Some(last) = ends.last_mut().filter(|_| !original.ends_with('\n')) {
@@ -98,6 +109,24 @@ impl Toml {
     }
 }
 
+/// Where a text's strings stand.
+#[derive(Default)]
+struct Strings(Vec<Range<usize>>);
+
+impl Strings {
+    fn of(text: &str) -> Self {
+        let mut strings = Self::default();
+        Document::parse(text).iter().for_each(|it| strings.visit_table(it.as_table()));
+        strings
+    }
+}
+
+impl Visit<'_> for Strings {
+    fn visit_string(&mut self, string: &Formatted<String>) {
+        self.0.extend(string.span());
+    }
+}
+
 fn text_of(raw: Option<&RawString>) -> &str {
     raw.and_then(RawString::as_str).unwrap_or_default()
 }
@@ -147,5 +176,18 @@ fn from_json(value: &Json) -> Value {
         Json::String(text) => text.into(),
         Json::Array(items) => items.iter().map(from_json).collect(),
         Json::Object(members) => members.iter().map(|(key, it)| (key, from_json(it))).collect(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_line_feed_inside_a_string_stays_one_in_a_file_of_crlf() {
+        let mut toml = Toml::parse("args = ['a', '''b\nc''']\r\n").unwrap();
+        toml.replace_start(&["args"], 1, &["gate".into()]);
+        toml.set(&[], "key", &"d\ne".into());
+        assert_eq!(toml.text(), "args = [\"gate\", '''b\nc''']\r\nkey = \"\"\"\nd\ne\"\"\"\r\n");
     }
 }
