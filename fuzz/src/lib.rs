@@ -15,7 +15,7 @@ macro_rules! target {
     (checks: [$($check:ident),+] $(, borrowed: $borrowed:expr)?) => {
         libfuzzer_sys::fuzz_target!(
             init: $crate::start(
-                env!("CARGO_BIN_NAME"),
+                env!("CARGO_CRATE_NAME"),
                 &[$((stringify!($check), $check)),+],
                 &[$(&$borrowed)?],
             ),

@@ -61,6 +61,7 @@ fn check(input: &[u8]) {
 
 /// The target can fail only if the oracle sees bypasses and the classifier passes something.
 fn check_the_target() {
+    macp_mcp_fuzz::start("classify", &[], &[]);
     for line in KNOWN_BYPASSES {
         assert!(lenient::reading_that_calls(GATED_TOOL, line).is_some(), "unnoticed: {line}");
         check(line.as_bytes());

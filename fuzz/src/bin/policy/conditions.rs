@@ -85,7 +85,7 @@ pub fn patterns(input: &[u8]) -> Option<()> {
     let ours = matches(pattern)?;
     // RE2's `\w`, `\d` and `\b` know only ASCII, and its `\s` has no vertical tab.
     (text.is_ascii() && !text.contains('\x0b') && !DIFFERS.is_match(pattern)).then_some(())?;
-    let theirs = RegexBuilder::new(pattern).octal(true).size_limit(1 << 16).build().ok()?;
+    let theirs = RegexBuilder::new(pattern).octal(true).size_limit(1 << 18).build().ok()?;
     assert_eq!(ours, theirs.is_match(text));
     Some(())
 }
