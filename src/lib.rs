@@ -85,15 +85,21 @@ pub use model::tally::{Approval, ApprovalError, Mode, Tally};
 #[cfg(fuzzing)]
 #[doc(hidden)]
 pub mod fuzzing {
-    pub use crate::approver::{answer, diff, fields};
+    pub use crate::approver::{Place, answer, diff, fields};
     pub use crate::evidence::{audit, receipt};
     pub use crate::gate::classify;
     pub use crate::model::{Caller, commitment, keys, poll, signature, tally};
-    pub use crate::policy::{Effect, Facts, Fit, Policy, Seen, Trial};
+    pub use crate::os::clock;
+    pub use crate::policy::{Effect, Facts, Fit, Policy, Seen, Trial, pins};
     pub use crate::serve::Message;
+    pub use crate::serve::site::parse_url;
     pub use crate::setup::{Document, HostFile, Syntax};
     pub use crate::transport::{Event, Events, lines, mirrors};
     pub use crate::wire::{PROPOSAL_ID, bearer, json, jsonrpc, pb};
+
+    pub fn call_of_preimage(preimage: &[u8]) -> Option<crate::Call> {
+        crate::Call::from_preimage(preimage)
+    }
 
     pub mod text {
         pub use crate::text::*;

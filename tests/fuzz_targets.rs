@@ -33,6 +33,7 @@ pub mod targets {
     pub mod evidence;
     pub mod hosts;
     pub mod json;
+    pub mod lookups;
     #[path = "policy/main.rs"]
     pub mod policy;
     pub mod requests;

@@ -55,8 +55,6 @@ use crate::observe::log;
 use crate::os;
 use crate::tools::{self, DecisionTools};
 
-/// Room for JSON at the nesting limit, also in a debug build.
-const STACK_BYTES: usize = 32 << 20;
 /// A busy runtime has a connection for each hundred held calls, and macOS allows 256 files.
 const OPEN_FILES: u64 = 4096;
 /// In the state folder.
@@ -191,7 +189,7 @@ pub fn main() -> ExitCode {
     let arguments = help::on_one_screen(Cli::command()).get_matches();
     let command = Cli::from_arg_matches(&arguments).unwrap_or_else(|error| error.exit()).command;
     log::start();
-    let worker = std::thread::Builder::new().stack_size(STACK_BYTES).spawn(|| run(command));
+    let worker = os::deep_thread().spawn(|| run(command));
     let outcome = worker
         .map_err(Failure::from)
         .and_then(|worker| worker.join().unwrap_or(Err(Failure::Reported)));

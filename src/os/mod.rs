@@ -23,6 +23,11 @@ pub use self::system::*;
 pub type Input = Box<dyn AsyncRead + Send + Unpin>;
 pub type Output = Box<dyn AsyncWrite + Send + Unpin>;
 
+/// With room for JSON and for conditions at their nesting limits, also in a debug build.
+pub fn deep_thread() -> std::thread::Builder {
+    std::thread::Builder::new().stack_size(32 << 20)
+}
+
 /// Before an HTTP client is built.
 pub fn prepare_tls() {
     let _ = tls_provider().install_default();

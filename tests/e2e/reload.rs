@@ -181,3 +181,13 @@ fn a_subscriber_of_an_only_server_hears_of_a_changed_list() {
     let news = gate.message("notifications/tools/list_changed");
     assert_eq!(news["params"]["_meta"]["io.modelcontextprotocol/subscriptionId"], id);
 }
+
+#[test]
+fn the_deepest_condition_that_a_gate_starts_with_is_also_taken_by_a_running_one() {
+    let world = World::new();
+    let mut gate = world.gate(&policy_v2(json!([])));
+    let when = format!("size({}1{}) == 1", "{1:".repeat(90), "}".repeat(90));
+    let deep = merged(rule("write_note", "allow"), json!({"when": when}));
+    assert_has(&reload(&world, &policy_v2(json!([deep]))).success(), "took these changes");
+    assert_eq!(tools(&mut gate), ["write_note"]);
+}

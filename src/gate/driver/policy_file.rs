@@ -7,7 +7,6 @@ use std::time::{Duration, SystemTime};
 use std::{fs, io};
 
 use tokio::sync::{Notify, oneshot};
-use tokio::task::spawn_blocking;
 use tokio::time::{sleep, timeout};
 
 use super::inbox::{Inbox, Input};
@@ -62,6 +61,8 @@ enum NotTaken {
     Raced,
     #[error(transparent)]
     Restart(#[from] NeedsRestart),
+    #[error("it cannot start a thread to read the file: {0}")]
+    NoThread(io::Error),
     #[error("it is shutting down")]
     Stopping,
 }
@@ -194,9 +195,9 @@ impl Keeper {
         if digest == Some(&self.policy.edition) {
             return Ok(Vec::new());
         }
-        let file = self.file.clone();
-        let loaded = spawn_blocking(move || file.load()).await;
-        let policy = Arc::new(loaded.map_err(|_| NotTaken::Stopping)??);
+        let (file, (tell, loaded)) = (self.file.clone(), oneshot::channel());
+        os::deep_thread().spawn(move || _ = tell.send(file.load())).map_err(NotTaken::NoThread)?;
+        let policy = Arc::new(loaded.await.map_err(|_| NotTaken::Stopping)??);
         if digest.is_some_and(|digest| policy.edition != digest) {
             return Err(NotTaken::Raced);
         }

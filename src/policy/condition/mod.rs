@@ -16,8 +16,6 @@ mod survey;
 mod tests;
 mod value;
 
-use std::thread;
-
 use cel::Program;
 
 pub use self::arguments::{Inside, Trial};
@@ -29,8 +27,6 @@ use self::survey::{ConditionError, Survey};
 use crate::text;
 
 const MAX_SOURCE_BYTES: usize = 4096;
-/// A debug build of the parser takes over 100 KiB for each level of nesting.
-const PARSER_STACK_BYTES: usize = 32 << 20;
 
 pub struct Condition {
     source: String,
@@ -38,30 +34,20 @@ pub struct Condition {
     survey: Survey,
 }
 
-fn parse(source: &str) -> Result<Program, ConditionError> {
-    functions::ENV.compile(source).map_err(|faults| match faults.errors.first() {
-        Some(fault) if fault.msg.contains("Recursion limit") => ConditionError::TooDeep,
-        Some(fault) => ConditionError::Syntax {
-            column: fault.pos.1,
-            why: text::shorten(&fault.msg, 100).into_owned(),
-        },
-        None => ConditionError::Invalid,
-    })
-}
-
 impl Condition {
     pub fn compile(source: &str) -> Result<Self, ConditionError> {
         if source.len() > MAX_SOURCE_BYTES {
             return Err(ConditionError::TooLong(MAX_SOURCE_BYTES));
         }
-        // A reload's thread has too little stack for the deepest condition that the parser takes.
-        let program = thread::scope(|scope| {
-            let roomy = thread::Builder::new().stack_size(PARSER_STACK_BYTES);
-            match roomy.spawn_scoped(scope, || parse(source)) {
-                Ok(parser) => parser.join().unwrap_or(Err(ConditionError::Invalid)),
-                Err(_) => parse(source),
-            }
-        })?;
+        let program =
+            functions::ENV.compile(source).map_err(|faults| match faults.errors.first() {
+                Some(fault) if fault.msg.contains("Recursion limit") => ConditionError::TooDeep,
+                Some(fault) => ConditionError::Syntax {
+                    column: fault.pos.1,
+                    why: text::shorten(&fault.msg, 100).into_owned(),
+                },
+                None => ConditionError::Invalid,
+            })?;
         Ok(Self { source: source.to_owned(), survey: Survey::of(program.expression())?, program })
     }
 

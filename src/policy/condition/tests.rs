@@ -22,13 +22,6 @@ fn a_condition_sees_the_caller_and_its_owner() {
 }
 
 #[test]
-fn the_deepest_condition_loads_on_a_thread_with_a_small_stack() {
-    let nested = |depth| format!("size({}1{}) == 1", "{1:".repeat(depth), "}".repeat(depth));
-    assert!(Condition::compile(&nested(90)).is_ok());
-    assert_eq!(evaluate(&nested(200), "{}"), Err("is nested too deeply".to_owned()));
-}
-
-#[test]
 fn whole_and_fractional_numbers_compare() {
     for (source, amount, expected) in [
         ("args.n > 1000", "1000.5", true),
