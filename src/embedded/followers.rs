@@ -1,6 +1,6 @@
 //! Following a session for our own clients, straight from its log.
 //!
-//! The runtime's own stream costs a queue of 55 KiB for each session, which it keeps after the
+//! The runtime's own stream costs a queue of over 50 KiB for each session, which it keeps after the
 //! stream. And it outlives its session, while older gates never end their half.
 
 use std::sync::Arc;
