@@ -67,7 +67,7 @@ fn parts(input: &[u8]) -> Option<()> {
 }
 
 fn borrowed() -> Vec<Vec<u8>> {
-    let call = r#"{"arguments":{"a":[1.5,"é\n",null],"b":1e+30},"server":"s","tool":"t"}"#;
+    let call = r#"{"arguments":{"a":[1.5,"é\n",null],"b":1e-7},"server":"s","tool":"t"}"#;
     let reworded = PINNED.replace("Reads.", "Sends.");
     let short =
         ["1h 30m", "2026-01-31T09:00:00Z", "https://a.example:8443", "17_id", "a.000002.jsonl"];
