@@ -45,7 +45,7 @@ impl Toml {
         let (strings, mut at) = (Strings::of(&edited), 0);
         for (index, line) in edited.split_inclusive('\n').enumerate() {
             at += line.len();
-            if strings.0.iter().any(|string| string.start < at && at < string.end) {
+            if strings.surround(at) {
                 ends[index] = &line[is[index].len()..];
             }
         }
@@ -109,7 +109,7 @@ impl Toml {
     }
 }
 
-/// Where a text's strings stand.
+/// Where a text's strings stand, in order.
 #[derive(Default)]
 struct Strings(Vec<Range<usize>>);
 
@@ -117,7 +117,13 @@ impl Strings {
     fn of(text: &str) -> Self {
         let mut strings = Self::default();
         Document::parse(text).iter().for_each(|it| strings.visit_table(it.as_table()));
+        strings.0.sort_unstable_by_key(|string| string.start);
         strings
+    }
+
+    fn surround(&self, at: usize) -> bool {
+        let begun = self.0.partition_point(|string| string.start < at);
+        self.0[..begun].last().is_some_and(|string| at < string.end)
     }
 }
 
